@@ -1,0 +1,88 @@
+# The recipe for a laptop: one for all tasks. See docs/accuracy.md.
+_base_ = [
+    './models/see_r50.py',
+    './datasets/base.py',
+    './schedules/see_120e.py',
+    './default_runtime.py',
+]
+scale = (224, 224)
+model = dict(
+    predict_on='teacher',
+    segmentor=dict(
+        backbone=dict(
+            _delete_=True,
+            type='TimmBackbone',
+            model='vit_small_patch14_dinov2.lvd142m',
+            out_indices=[2, 5, 8, 11],
+            frozen=4,
+            img_size=224,
+        ),
+        neck=dict(in_channels=[384] * 4, channels=32, scales=[4, 2, 1, 1]),
+        decode_head=dict(
+            in_channels=[32, 32, 32, 32, 384], channels=32, dilations=[1, 3, 6]
+        ),
+    ),
+    loss=dict(pseudo_weight=1.0, sparse_weight=0.3),
+)
+train_pipeline = [
+    dict(type='LoadImageFromFile'),
+    dict(type='Resize', scale=(288, 288), keep_ratio=False),
+    dict(type='LoadAnnotations'),
+    dict(
+        type='RandomFlip', prob=0.75, direction=['horizontal', 'vertical', 'diagonal']
+    ),
+    dict(type='RandomRotate', prob=0.3, degree=30),
+    dict(
+        type='RandomChoiceResize',
+        scales=[(s, s) for s in (224, 224, 256, 288)],
+        keep_ratio=False,
+    ),
+    dict(type='RandomCrop', crop_size=scale),
+    dict(
+        type='PhotoMetricDistortion',
+        brightness_delta=24,
+        contrast_range=(0.7, 1.3),
+        saturation_range=(0.7, 1.3),
+        hue_delta=6,
+    ),
+    dict(type='PackSegInputs'),
+]
+test_pipeline = [
+    dict(type='LoadImageFromFile'),
+    dict(type='Resize', scale=scale, keep_ratio=False),
+    dict(type='LoadAnnotations'),
+    dict(type='PackSegInputs'),
+]
+tta_pipeline = [*test_pipeline[:2], _base_.tta_pipeline[-1]]
+train_dataloader = dict(
+    batch_size=8, num_workers=0, dataset=dict(pipeline=train_pipeline)
+)
+val_dataloader = dict(num_workers=0, dataset=dict(pipeline=test_pipeline))
+test_dataloader = dict(num_workers=0, dataset=dict(pipeline=test_pipeline))
+
+optim_wrapper = dict(
+    precision='auto',
+    optimizer=dict(_delete_=True, type='AdamW', lr=1e-3, weight_decay=0.01, fused=True),
+    constructor='BackboneRateConstructor',
+    paramwise_cfg=dict(backbone_lr_mult=0.03),
+    clip_grad=dict(max_norm=5.0),
+)
+param_scheduler = [
+    dict(type='LinearLR', start_factor=0.05, by_epoch=False, end=30),
+    dict(type='CosineAnnealingLR', eta_min_ratio=0.01, convert_to_iter_based=True),
+]
+train_cfg = dict(max_epochs=10, val_interval=1)
+default_hooks = dict(
+    mean_teacher=dict(decay=0.98),
+    pseudo_label=dict(
+        size=scale,
+        burn_in=2,
+        interval=2,
+        sam=dict(model='facebook/sam2.1-hiera-tiny', size=512),
+        teacher_views=dict(count=2, scales=[1.0], orientations='flips', random=False),
+        sam_views=dict(count=2),
+        prompter=dict(sets=['', 'negatives', 'negatives+box']),
+        selector=dict(rule='agreement'),
+        pool=dict(size=1, wins=0),
+    ),
+)

@@ -1,0 +1,2 @@
+_base_ = './see_r50_kvasir_semi8.py'
+train_dataloader = dict(dataset=dict(labelled_fraction=1 / 16))

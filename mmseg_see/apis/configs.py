@@ -1,0 +1,118 @@
+"""Loading the shipped configs, and the edits that commands make to them."""
+
+import difflib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+
+from ..utils.errors import InputError, require_choice
+from ..utils.files import PathLike
+
+FAST_RECIPE = '_base_/fast.py'
+LOADERS = ('train_dataloader', 'val_dataloader', 'test_dataloader')
+LABELLER_KEYS = (
+    'sam',
+    'cache',
+    'teacher_views',
+    'sam_views',
+    'prompter',
+    'selector',
+    'judge',
+)
+# What the Runner reads, beside the keys that every config here has.
+OPTIONAL_KEYS = (
+    'work_dir', 'custom_hooks', 'compile', 'auto_scale_lr', 'find_unused_parameters',
+    'sync_bn', 'model_wrapper_cfg', 'experiment_name', 'activation_checkpointing',
+    'efficient_conv_bn_eval', 'data_root', 'randomness', 'load_from', 'resume',
+)  # fmt: skip
+
+
+def config_folder() -> Path:
+    package = Path(__file__).parents[1]
+    installed = package / 'configs'
+    return installed if installed.is_dir() else package.parent / 'configs'
+
+
+def find_config(name: PathLike) -> Path:
+    """A file, or a shipped config by its path or bare name."""
+    if Path(name).is_file():
+        return Path(name)
+    shipped = {path.stem: path for path in config_folder().rglob('*.py')}
+    stem = Path(name).name.removesuffix('.py')
+    if stem not in shipped:
+        close = ', '.join(difflib.get_close_matches(stem, shipped))
+        raise InputError(
+            f'{name}: no such config.' + (f' Shipped: {close}.' if close else '')
+        )
+    return shipped[stem]
+
+
+def load_config(
+    config: PathLike | Config,
+    options: Mapping[str, Any] | None = None,
+    data_root: PathLike | None = None,
+    size: int | tuple[int, int] | None = None,
+    sam: str | None = None,
+) -> Config:
+    """Read a config and apply the shortcuts, then ``options`` by dotted name."""
+    if isinstance(config, Config):
+        cfg = Config(config.to_dict(), filename=config.filename, cfg_text=config.text)
+    else:
+        cfg = Config.fromfile(find_config(config))
+    options = dict(options or {})
+    for key in options:
+        if key.split('.')[0] not in (*cfg, *OPTIONAL_KEYS):
+            raise InputError(
+                f'{key}: the config has no such setting. See docs/configs.md.'
+            )
+    if data_root := data_root or options.get('data_root'):
+        cfg.data_root = str(data_root)
+        for loader in filter(None, map(cfg.get, LOADERS)):
+            loader.dataset.data_root = str(data_root)
+    if size := size or options.pop('scale', [])[::-1]:
+        set_input_size(cfg, (size, size) if isinstance(size, int) else size)
+    if sam is not None:
+        options = {'default_hooks.pseudo_label.sam.model': str(sam), **options}
+    cfg.merge_from_dict(options)
+    return cfg
+
+
+def set_input_size(cfg: Config, size: tuple[int, int]) -> None:
+    """Scale every size in the pipelines and the labeller; ``size`` is height, width."""
+    width, height = cfg.scale
+
+    def as_scale(pair: Any) -> tuple[int, int]:
+        return round(pair[0] * size[1] / width), round(pair[1] * size[0] / height)
+
+    def rescaled(step: Any) -> Any:
+        step = dict(step)
+        if 'scale' in step:
+            step['scale'] = as_scale(step['scale'])
+        if 'scales' in step:
+            step['scales'] = [as_scale(pair) for pair in step['scales']]
+        if 'crop_size' in step:
+            step['crop_size'] = as_scale(step['crop_size'][::-1])[::-1]
+        return step
+
+    for name in ('train_pipeline', 'test_pipeline', 'tta_pipeline'):
+        cfg[name] = [rescaled(step) for step in cfg[name]]
+    for loader in filter(None, map(cfg.get, LOADERS)):
+        loader.dataset.pipeline = [rescaled(step) for step in loader.dataset.pipeline]
+    if cfg.default_hooks.get('pseudo_label'):
+        cfg.default_hooks.pseudo_label.size = tuple(size)
+    cfg.scale = tuple(size[::-1])
+
+
+def labeller_settings(
+    options: Mapping[str, Any],
+) -> tuple[tuple[int, int], dict[str, Any]]:
+    """The fast recipe's label size and ``Labeller`` arguments, with ``options`` applied."""
+    recipe = Config.fromfile(config_folder() / FAST_RECIPE, import_custom_modules=False)
+    hook = recipe.default_hooks.pseudo_label
+    settings = Config({name: hook[name] for name in LABELLER_KEYS})
+    for key in options:
+        require_choice('A setting of the labeller', key.split('.')[0], LABELLER_KEYS)
+    settings.merge_from_dict(dict(options))
+    return hook.size, settings.to_dict()

@@ -1,0 +1,113 @@
+"""The two ends of a pipeline: reading a sample in, and packing it for the model."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from mmcv.transforms import BaseTransform
+from mmengine.structures import PixelData
+from mmseg.datasets.transforms import PackSegInputs
+from mmseg.registry import TRANSFORMS
+
+from ..utils.errors import InputError
+from ..utils.images import resize_labels, size_of
+
+Results = dict[str, Any]
+
+# Marks are drawn no finer than this, so that a later Resize cannot lose them.
+MARK_GRID = 352
+CLICK_RADIUS = 2
+
+
+@TRANSFORMS.register_module()
+class LoadSEEImage(BaseTransform):
+    """As BGR, like MMSeg's loader, but upright and from any kind of image file."""
+
+    def transform(self, results: Results) -> Results:
+        image = cv2.cvtColor(results['sample'].read_image(), cv2.COLOR_RGB2BGR)
+        return results | {
+            'img': image,
+            'img_shape': size_of(image),
+            'ori_shape': size_of(image),
+        }
+
+
+@TRANSFORMS.register_module()
+class LoadSEEAnnotations(BaseTransform):
+    """The annotation and the image's accepted pseudo-labels.
+
+    For training they take the image's current size, so a ``Resize`` may come first,
+    which is quicker. For scoring the mask keeps its own size.
+    """
+
+    def transform(self, results: Results) -> Results:
+        sample, size = results['sample'], size_of(results['img'])
+        annotation = sample.read_annotation()
+        results['has_mask'] = annotation.mask is not None
+        if results['for_scoring']:
+            results['ori_shape'] = annotation.mask.shape
+            results['gt_seg_map'] = annotation.mask.astype(np.uint8)
+            return results
+        if 'flip' in results:
+            raise InputError(
+                'In a pipeline, only Resize may come before LoadAnnotations.'
+            )
+
+        grid = (
+            size
+            if results['has_mask']
+            else (min(size[0], MARK_GRID), min(size[1], MARK_GRID))
+        )
+        fields = {'gt_seg_map': annotation.draw(grid, CLICK_RADIUS)}
+        if results['label_store'] is not None:
+            labels, accepted = results['label_store'].read_codes(sample.key)
+            fields |= {f'pseudo_label_{i}': x for i, x in enumerate(labels[accepted])}
+        results['seg_fields'] += fields
+        return results | {name: resize_labels(x, size) for name, x in fields.items()}
+
+
+@TRANSFORMS.register_module()
+class PackSEEInputs(PackSegInputs):
+    """Adds ``pseudo_labels`` (n, H, W) uint8, and what the loss and metric need to know."""
+
+    def transform(self, results: Results) -> Results:
+        packed = super().transform(results)
+        sample = packed['data_samples']
+        extra = {
+            key: results[key] for key in ('has_mask', 'set_name') if key in results
+        }
+        sample.set_metainfo(extra | {'name': results['sample'].name})
+        labels = [
+            results[k] for k in results['seg_fields'] if k.startswith('pseudo_label')
+        ]
+        if labels:
+            sample.pseudo_labels = PixelData(data=torch.from_numpy(np.stack(labels)))
+        return packed
+
+
+OUR_READERS = {
+    'LoadImageFromFile': 'LoadSEEImage',
+    'LoadAnnotations': 'LoadSEEAnnotations',
+    'PackSegInputs': 'PackSEEInputs',
+}
+
+
+def with_our_readers(step: Any) -> Any:
+    """Swap our ends into a pipeline config.
+
+    Configs keep MMSeg's names because ``inference_model`` and ``MMSegInferencer`` look
+    for them, and because the stock loader would read a 0/255 mask as all "ignore".
+    """
+    if isinstance(step, list | tuple):
+        return [with_our_readers(inner) for inner in step]
+    if not isinstance(step, dict):
+        return step
+    name = OUR_READERS.get(step.get('type', ''))
+    if name in ('LoadSEEImage', 'LoadSEEAnnotations'):
+        return {'type': name}
+    if name:
+        return {**step, 'type': name}
+    if 'transforms' in step:
+        return {**step, 'transforms': with_our_readers(step['transforms'])}
+    return step

@@ -1,0 +1,1 @@
+"""The generated data set that the demo and the tests train on."""

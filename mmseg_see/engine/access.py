@@ -1,0 +1,31 @@
+"""What the hooks need from a Runner."""
+
+from mmengine.model import is_model_wrapper
+from mmengine.runner import IterBasedTrainLoop, Runner
+
+from ..models.segmentors.see import SEE
+from ..utils.errors import InputError
+
+
+def see_model(runner: Runner) -> SEE:
+    model = runner.model.module if is_model_wrapper(runner.model) else runner.model
+    if not isinstance(model, SEE):
+        raise InputError(
+            f'The model is {type(model).__name__}, which has no teacher. Wrap it in SEE, '
+            'or set the hooks mean_teacher and pseudo_label to None.'
+        )
+    return model
+
+
+def counts_iterations(runner: Runner) -> bool:
+    return isinstance(runner.train_loop, IterBasedTrainLoop)
+
+
+def restart_loader(runner: Runner) -> None:
+    """Make workers see the data set as it is now. An iteration loop starts them early."""
+    loop = runner.train_loop
+    loop.dataloader._iterator = None
+    if counts_iterations(runner):
+        epoch = loop.dataloader_iterator._epoch
+        loop.dataloader_iterator = type(loop.dataloader_iterator)(loop.dataloader)
+        loop.dataloader_iterator._epoch = epoch

@@ -1,0 +1,1 @@
+"""The measures of salient and camouflaged object detection."""

@@ -1,0 +1,45 @@
+"""SAM's image encoder with adapters, for the paper's SAM-W and SAM-S baselines."""
+
+import torch.nn.functional as F
+from mmengine.model import BaseModule
+from mmseg.registry import MODELS
+from torch import Tensor, nn
+
+from ...sam.key_names import to_meta_names
+from ...sam.vit_encoder import ViTEncoder
+from ...utils import weights
+
+
+@MODELS.register_module()
+class SAMAdapterBackbone(BaseModule):
+    """A frozen SAM ViT with a trained bottleneck before each block. Returns one map.
+
+    Args:
+        model: A hub name, folder or ``.pth`` of SAM ViT-B, L or H. It is read when the
+            backbone is built, since the weights define the architecture.
+        size: Side of the square that the encoder sees.
+        reduction: Of the bottlenecks.
+    """
+
+    def __init__(self, model: str, size: int = 352, reduction: int = 32) -> None:
+        super().__init__()
+        state = to_meta_names(weights.read_weights(weights.locate(model)))
+        self.size = size
+        self.vit = ViTEncoder(state, size).vit.requires_grad_(False)
+        width = self.vit.pos_embed.shape[-1]
+        self.adapters = nn.ModuleList()
+        for _ in self.vit.blocks:
+            down, up = (
+                nn.Linear(width, width // reduction),
+                nn.Linear(width // reduction, width),
+            )
+            for tensor in up.parameters():
+                nn.init.zeros_(tensor)  # training starts from SAM itself
+            self.adapters.append(nn.Sequential(down, nn.GELU(), up))
+
+    def forward(self, images: Tensor) -> tuple[Tensor]:
+        square = F.interpolate(images, self.size, mode='bilinear')
+        x = self.vit.patch_embed(square) + self.vit.pos_embed
+        for adapter, block in zip(self.adapters, self.vit.blocks, strict=True):
+            x = block(x + adapter(x))
+        return (self.vit.neck(x.permute(0, 3, 1, 2)),)

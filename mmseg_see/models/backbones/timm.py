@@ -1,0 +1,89 @@
+"""Any timm model as a four-stage backbone."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch.nn.functional as F
+from mmengine.model import BaseModule
+from mmseg.registry import MODELS
+from torch import Tensor
+
+from ...utils import hardware, weights
+from ...utils.errors import InputError
+
+
+@MODELS.register_module()
+class TimmBackbone(BaseModule):
+    """Unlike MMSeg's ``TIMMBackbone``, it needs no network to be built, takes plain
+    ViTs at any input size, and can freeze its early layers.
+
+    Args:
+        model: A timm name, such as ``convnext_tiny.fb_in22k_ft_in1k``.
+        pretrained: True for the hub's weights, a folder or file, or False for none.
+        out_indices: The stages, or a plain ViT's blocks, to return.
+        frozen: How many stages or blocks, from the first, stay as pretrained.
+        **options: For ``timm.create_model``.
+    """
+
+    def __init__(
+        self,
+        model: str,
+        pretrained: bool | str = True,
+        out_indices: Sequence[int] = (-4, -3, -2, -1),
+        frozen: int = 0,
+        **options: Any,
+    ) -> None:
+        import timm
+
+        super().__init__()
+        self.name, self.pretrained, self.options = model, pretrained, options
+        self.is_plain_vit = model.startswith(('vit_', 'deit', 'eva'))
+        if self.is_plain_vit:
+            self.options = {'dynamic_img_size': True, **options}
+        self.options |= {'features_only': True, 'out_indices': tuple(out_indices)}
+        self.net = timm.create_model(model, **self.options)
+        self.patch = self.net.feature_info.reduction()[0] if self.is_plain_vit else 1
+        self._attention_layers = [
+            m for m in self.net.modules() if getattr(m, 'fused_attn', False)
+        ]
+        if frozen:
+            last = self.net.feature_info.info[frozen - 1]['module'].replace('.', '_')
+            self._freeze_through(last)
+
+    def _freeze_through(self, module: str) -> None:
+        names, parameters = zip(*self.net.named_parameters(), strict=True)
+        inside = [f'{module}_' in name.replace('.', '_') for name in names]
+        for parameter in parameters[: len(inside) - inside[::-1].index(True)]:
+            parameter.requires_grad_(False)
+
+    def init_weights(self) -> None:
+        import timm
+
+        if self.pretrained:
+            source = f'timm/{self.name}' if self.pretrained is True else self.pretrained
+            overlay = {'file': str(weights.locate(source))}
+            try:  # timm knows how to adapt each family's file to features_only
+                trained = timm.create_model(
+                    self.name,
+                    pretrained=True,
+                    pretrained_cfg_overlay=overlay,
+                    **self.options,
+                )
+            except RuntimeError as error:
+                raise InputError(f'{source}: not weights of {self.name}.') from error
+            self.net.load_state_dict(trained.state_dict())
+        self._is_init = True
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        size = images.shape[-2:]
+        whole = [max(1, round(length / self.patch)) * self.patch for length in size]
+        if list(size) != whole:
+            images = F.interpolate(images, whole, mode='bilinear')
+        # On a CPU the fused kernel computes in float32, at a fifth of bfloat16's speed.
+        fused = not hardware.is_autocast_on_cpu(images)
+        for layer in self._attention_layers:
+            layer.fused_attn = fused
+        features = self.net(images)
+        if getattr(self.net, 'output_fmt', None) == 'NHWC':
+            features = [x.permute(0, 3, 1, 2) for x in features]
+        return tuple(features)

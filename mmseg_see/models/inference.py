@@ -1,0 +1,88 @@
+"""A segmentor frozen for speed, as labelling and prediction use it."""
+
+import copy
+
+import torch
+from mmcv.cnn import ConvModule
+from mmseg.models import EncoderDecoder, SegDataPreProcessor
+from mmseg.models.backbones import resnet
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from ..sam.layers import speed_up_linears
+from ..utils import hardware
+from .layers import resize_to
+from .logits import object_logits
+
+CPU_BATCH_PIXELS = 4 * 352**2
+
+
+class FrozenSegmentor(nn.Module):
+    """A copy that maps RGB images (N, 3, H, W) in 0..255 to object logits (N, H, W)."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self,
+        segmentor: EncoderDecoder,
+        preprocessor: SegDataPreProcessor,
+        precision: str = 'auto',
+    ) -> None:
+        super().__init__()
+        device = next(segmentor.parameters()).device
+        self.precision = hardware.resolve_precision(precision, device)
+        self.segmentor = copy.deepcopy(segmentor).requires_grad_(False)
+        self.segmentor.eval()
+        fold_batch_norms(self.segmentor)
+        self.segmentor.to(memory_format=torch.channels_last)
+        speed_up_linears(self.segmentor.backbone, getattr(torch, self.precision))
+        # MMSeg loads BGR, so a preprocessor that swaps nothing was trained on BGR.
+        self.takes_bgr = not preprocessor.channel_conversion
+        for name, default in (('mean', 0.0), ('std', 1.0)):
+            value = getattr(preprocessor, name, torch.tensor(default))
+            self.register_buffer(name, value.to(device), persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        device, pixels = self.mean.device, images.shape[2] * images.shape[3]
+        on_cpu = max(1, CPU_BATCH_PIXELS // pixels)
+        batches = images.split(hardware.batch_that_fits(device, 1000 * pixels, on_cpu))
+        with torch.no_grad(), hardware.autocast(self.precision, device):
+            return torch.cat([self.logits(batch.to(device)) for batch in batches])
+
+    def logits(self, images: Tensor) -> Tensor:
+        inputs = ((images.flip(1) if self.takes_bgr else images) - self.mean) / self.std
+        output = self.segmentor(inputs.contiguous(memory_format=torch.channels_last))
+        logits = object_logits(output.float())[:, None]
+        return resize_to(logits, images.shape[2:], self.segmentor.align_corners)[:, 0]
+
+
+def fold_batch_norms(model: nn.Module) -> None:
+    """Fold each batch norm that is known to follow a convolution into it.
+
+    ``mmcv.cnn.fuse_conv_bn`` guesses pairs from the order of attributes, which is
+    wrong for pre-activation networks.
+    """
+    for module in list(model.modules()):
+        for conv_name, norm_name in _conv_norm_pairs(module):
+            conv, norm = getattr(module, conv_name), getattr(module, norm_name)
+            if isinstance(conv, nn.Conv2d) and type(norm) in (
+                nn.BatchNorm2d,
+                nn.SyncBatchNorm,
+            ):
+                setattr(module, conv_name, fuse_conv_bn_eval(conv, norm))
+                setattr(module, norm_name, nn.Identity())
+
+
+def _conv_norm_pairs(module: nn.Module) -> list[tuple[str, str]]:
+    if isinstance(module, ConvModule):
+        follows = module.with_norm and module.order[:2] == ('conv', 'norm')
+        return [('conv', module.norm_name)] if follows else []
+    if isinstance(module, nn.Sequential):
+        names = [name for name, _ in module.named_children()]
+        return list(zip(names, names[1:], strict=False))
+    if type(module) in (resnet.ResNet, resnet.BasicBlock, resnet.Bottleneck):
+        norms = {f'conv{i}': getattr(module, f'norm{i}_name', None) for i in (1, 2, 3)}
+        has_plugins = getattr(module, 'with_plugins', False)
+        return [(c, n) for c, n in norms.items() if n and not has_plugins]
+    return []

@@ -1,0 +1,60 @@
+"""Embeddings of an image's views, from the cache where possible."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from PIL import Image
+
+from ..sam import Embedding, EmbeddingCache, Sam
+from ..sam.cache import PackedEmbedding
+from ..utils.files import text_digest
+from .views import View
+
+
+class Embedder:
+    def __init__(self, sam: Sam, cache: EmbeddingCache) -> None:
+        self.sam = sam
+        self.cache = cache
+        self.encoded = 0  # views that were not in the cache
+
+    def prepare(self) -> None:
+        """Get the weights and size up the cache, before threads race to do so."""
+        self.cache.recount()
+        _ = self.sam.fingerprint
+
+    def fetch(self, digest: str, views: Sequence[View]) -> list[PackedEmbedding | None]:
+        """Only reads files, so it can run in a thread beside the model."""
+        model = self.sam.fingerprint
+        return [self.cache.get(model, text_digest(digest, *view)) for view in views]
+
+    def complete(
+        self,
+        digest: str,
+        views: Sequence[View],
+        fetched: Sequence[PackedEmbedding | None],
+        read_image: Callable[[], np.ndarray],
+    ) -> list[Embedding]:
+        """Encode and store the views that ``fetch`` did not find."""
+        found = {v: p for v, p in zip(views, fetched, strict=True) if p is not None}
+        if missing := [view for view in views if view not in found]:
+            fresh = self.sam.encode(self._render(read_image(), missing))
+            self.encoded += len(missing)
+            for view, embedding in zip(missing, fresh, strict=True):
+                found[view] = PackedEmbedding.pack(embedding)
+                key = text_digest(digest, *view)
+                self.cache.put(self.sam.fingerprint, key, found[view], str(self.sam))
+        return [found[view].unpack(self.sam.device) for view in views]
+
+    def _render(self, image: np.ndarray, views: Sequence[View]) -> list[np.ndarray]:
+        """Orient after fitting to SAM's size, so a large photo is resized once."""
+        scales = {view.scale for view in views}
+        fitted = {scale: self.sam.fit(_rescale(image, scale)) for scale in scales}
+        return [view.apply_to_image(fitted[view.scale]) for view in views]
+
+
+def _rescale(image: np.ndarray, scale: float) -> np.ndarray:
+    if scale == 1:
+        return image
+    height, width = (max(1, round(length * scale)) for length in image.shape[:2])
+    bilinear = Image.Resampling.BILINEAR
+    return np.asarray(Image.fromarray(image).resize((width, height), bilinear))

@@ -1,0 +1,1 @@
+"""Shows people what the labels look like and where to correct them."""

@@ -1,0 +1,86 @@
+"""Listing, fingerprinting and safely writing files."""
+
+import hashlib
+import json
+import os
+import unicodedata
+import uuid
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePath
+
+from .errors import InputError, raise_faults
+
+PathLike = str | os.PathLike[str]
+
+OUTPUT_MARKER = '.mmseg_see.json'
+PARTIAL_PREFIX = '.partial-'
+
+
+def owned_names(folder: Path) -> set[str]:
+    """What in ``folder`` this package has written."""
+    marker = folder / OUTPUT_MARKER
+    return set(json.loads(marker.read_bytes())['owns']) if marker.exists() else set()
+
+
+def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """Files below ``folder`` with one of the suffixes, without clutter or our outputs."""
+    if not folder.is_dir():
+        raise InputError(f'{folder}: no such folder.')
+    found = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        skipped = owned_names(Path(parent)) | {'__MACOSX'}
+        folders[:] = [f for f in folders if not f.startswith('.') and f not in skipped]
+        found += [
+            Path(parent, name)
+            for name in names
+            if not name.startswith('.')
+            and name not in skipped
+            and PurePath(name).suffix.lower() in suffixes
+        ]
+    return sorted(found)
+
+
+def stem_of(relative: PurePath) -> str:
+    """A relative path without its suffix, spelled alike on every system."""
+    return unicodedata.normalize('NFC', os.path.splitext(relative.as_posix())[0])
+
+
+def index_by_stem(folder: Path, paths: list[Path]) -> dict[str, Path]:
+    index: dict[str, Path] = {}
+    faults = []
+    for path in paths:
+        first = index.setdefault(stem_of(path.relative_to(folder)), path)
+        if first != path:
+            faults.append(f'{first} and {path} share a name; rename or move one.')
+    raise_faults(faults)
+    return index
+
+
+def file_digest(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open('rb') as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def text_digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that becomes ``path`` once the block has succeeded."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f'{PARTIAL_PREFIX}{uuid.uuid4().hex}{path.suffix}')
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, data: bytes | str) -> None:
+    with atomic_path(path) as partial:
+        partial.write_bytes(data.encode() if isinstance(data, str) else data)

@@ -1,0 +1,26 @@
+"""CSV files that spreadsheets open correctly."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from .files import write_atomically
+
+FORMULA_STARTS = ('=', '+', '-', '@', '\t', '\r')
+
+
+def write_csv(
+    path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]
+) -> None:
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [_cell(value) for value in row] for row in (header, *rows)
+    )
+    write_atomically(path, text.getvalue().encode('utf-8-sig'))  # Excel needs the mark
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str) and value.lstrip(' ').startswith(FORMULA_STARTS):
+        return f"'{value}"
+    return round(value, 6) if isinstance(value, float) else value
