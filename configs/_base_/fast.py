@@ -71,7 +71,7 @@ param_scheduler = [
     dict(type='LinearLR', start_factor=0.05, by_epoch=False, end=30),
     dict(type='CosineAnnealingLR', eta_min_ratio=0.01, convert_to_iter_based=True),
 ]
-train_cfg = dict(max_epochs=10, val_interval=1)
+train_cfg = dict(max_epochs=6, val_interval=1)
 default_hooks = dict(
     mean_teacher=dict(decay=0.98),
     pseudo_label=dict(
@@ -81,7 +81,7 @@ default_hooks = dict(
         sam=dict(model='facebook/sam2.1-hiera-tiny', size=512),
         teacher_views=dict(count=2, scales=[1.0], orientations='flips', random=False),
         sam_views=dict(count=2),
-        prompter=dict(sets=['', 'negatives', 'negatives+box']),
+        prompter=dict(sets=['', 'negatives+box', 'points+mask'], only_marked=True),
         selector=dict(rule='agreement'),
         pool=dict(size=1, wins=0),
     ),

@@ -12,4 +12,4 @@ model = dict(
     ),
     test_cfg=dict(mode='whole'),
 )
-default_hooks = dict(mean_teacher=None, pseudo_label=None)
+del _base_.default_hooks['mean_teacher'], _base_.default_hooks['pseudo_label']

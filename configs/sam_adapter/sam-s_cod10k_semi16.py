@@ -15,4 +15,4 @@ model = dict(
         ),
     ),
 )
-default_hooks = dict(pseudo_label=None)
+del _base_.default_hooks['pseudo_label']

@@ -1,7 +1,8 @@
 _base_ = '../see/see_r50_cod10k_point.py'
-# One labelling, from the annotations: no teacher and no pool. MFG is the neck's grouping.
+# One labelling, from the annotations: no teacher and no pool.
+# Its MFG module is the neck's grouping.
+del _base_.default_hooks['mean_teacher']
 default_hooks = dict(
-    mean_teacher=None,
     pseudo_label=dict(interval=None, pool=dict(size=1)),
 )
 model = dict(loss=dict(pseudo_weight=1.0))

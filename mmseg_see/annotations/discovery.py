@@ -77,14 +77,14 @@ def _pixel_files(folder: Path, files: list[Path], options: ReadOptions) -> list[
         return [
             PixelFile(
                 path,
-                [f'{stem[3:]}.png'],
+                stem.removeprefix('gt/'),
                 folder / 'mask' / path.relative_to(folder / 'gt'),
             )
             for stem, path in by_stem
             if stem.startswith('gt/')
         ]
     stripped = ((strip_affixes(stem, options), path) for stem, path in by_stem)
-    return [PixelFile(path, [f'{stem}.png']) for stem, path in stripped if stem]
+    return [PixelFile(path, stem) for stem, path in stripped if stem]
 
 
 def _read_export(path: Path, stem: str, names: dict[int, str]) -> list[Drawing]:
@@ -107,7 +107,7 @@ def _read_export(path: Path, stem: str, names: dict[int, str]) -> list[Drawing]:
                 with archive.open(member) as file:
                     content = file.read(member.file_size)
                 source = f'{path}/{member.filename}'
-                drawings += _parse(content, source, stem_of(Path(member.filename)))
+                drawings += _parse(content, source, Path(member.filename).stem)
             return drawings
 
 

@@ -35,6 +35,7 @@ class Drawing:
     image_names: Sequence[str]  # to pair by, best first; only ever compared as text
     shapes: Sequence[Shape]
     frame: Size | None = None  # the image's size as the tool saw it
+    stem: str | None = None  # of its file, if that is named after the image
     in_fractions: bool = False  # else in pixels of the frame
 
     def read(self, size: Size, options: ReadOptions) -> Annotation:
@@ -115,8 +116,17 @@ def _draw_outline(canvas: np.ndarray, kind: Kind, xy: np.ndarray, value: int) ->
     path = [((xy - 0.5) * 2**SUBPIXEL_BITS).round().astype(np.int32)]
     if kind == 'stroke':
         cv2.polylines(canvas, path, False, (value,), 3, shift=SUBPIXEL_BITS)
-    else:
-        cv2.fillPoly(canvas, path, (value,), shift=SUBPIXEL_BITS)
+        return
+    filled, rim = np.zeros((2, *canvas.shape), np.uint8)
+    cv2.fillPoly(filled, path, (1,), shift=SUBPIXEL_BITS)
+    cv2.polylines(rim, path, True, (1,), 2, shift=SUBPIXEL_BITS)
+    # OpenCV fills every pixel that the outline touches, which grows small objects.
+    outline, rows, columns = xy.astype(np.float32), *np.nonzero(rim)
+    filled[rows, columns] = [
+        cv2.pointPolygonTest(outline, (x + 0.5, y + 0.5), False) >= 0
+        for y, x in zip(rows.tolist(), columns.tolist(), strict=True)
+    ]
+    canvas[filled > 0] = value
 
 
 def as_points(numbers: Any, at_least: int = 1) -> np.ndarray:

@@ -22,15 +22,19 @@ class ImageIndex:
             uploaded = re.sub(r'[^-\w.]', '', parts[-1].replace(' ', '_'))
             self._by_upload_name[uploaded].append(parts)
 
-    def find(self, names: Iterable[str], source: str) -> str | None:
-        """The stem of the image that the first matching name stands for."""
+    def find(self, stem: str | None, names: Iterable[str], source: str) -> str | None:
+        """The stem of an annotation's image, by its file's ``stem`` or a name in it."""
+        paths = [stem_of(PurePosixPath(name.replace('\\', '/'))) for name in names]
         ambiguous: list[str] = []
-        for name in names:
-            wanted = stem_of(PurePosixPath(name.replace('\\', '/'))).split('/')
-            alike = self._by_name.get(wanted[-1]) or self._by_upload_name.get(
-                wanted[-1]
-            )
-            best = _closest(wanted, alike or [])
+        for path in filter(None, (stem, *paths)):
+            wanted = path.split('/')
+            alike = self._by_name.get(wanted[-1]) or self._by_upload_name.get(wanted[-1], [])
+            if path is stem and alike and len(wanted) > 1:
+                # y/a.png is not the annotation of x/a.jpg.
+                alike = [parts for parts in alike if parts[-2:-1] in ([], wanted[-2:-1])]
+                if not alike:
+                    return None
+            best = _closest(wanted, alike)
             if len(best) == 1:
                 return best[0]
             ambiguous = ambiguous or best

@@ -118,7 +118,7 @@ def _match(
     taken: dict[tuple[str, type], Entry] = {}
     for entry in entries:
         try:
-            stem = index.find(entry.image_names, entry.source)
+            stem = index.find(entry.stem, entry.image_names, entry.source)
         except InputError as error:
             found.faults.append(str(error))
             continue

@@ -76,6 +76,10 @@ def load_config(
     if sam is not None:
         options = {'default_hooks.pseudo_label.sam.model': str(sam), **options}
     cfg.merge_from_dict(options)
+    for name in ('mean_teacher', 'pseudo_label', 'guard', 'visualization'):
+        # The Runner accepts None only for its own default hooks.
+        if cfg.get('default_hooks', {}).get(name, True) is None:
+            del cfg.default_hooks[name]
     return cfg
 
 

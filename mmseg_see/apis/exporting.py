@@ -93,7 +93,7 @@ def _write_onnx(trained: Trained, path: Path) -> None:
         import onnxruntime
     except ImportError as error:
         raise InputError(
-            'model.pth is written. ONNX needs `pip install onnx onnxruntime onnxscript`; '
+            'model.pth is written. ONNX needs `pip install onnx onnxruntime`; '
             'or leave it out with --no-onnx.'
         ) from error
 

@@ -1,6 +1,7 @@
 """Training and testing through MMEngine's Runner."""
 
 import os
+import uuid
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -153,4 +154,10 @@ def _build_runner(cfg: Config) -> Runner:
         read_checkpoint(
             Path(start)
         )  # before torch 2.6, the Runner would unpickle anything
+    # Loggers and visualisers are singletons by name: a second run in one process
+    # would write into the first one's folder.
+    unique = uuid.uuid4().hex[:8]
+    cfg.setdefault('experiment_name', f'{Path(cfg.work_dir).name}_{unique}')
+    if cfg.get('visualizer'):
+        cfg.visualizer.name = f'visualizer_{unique}'
     return Runner.from_cfg(cfg)

@@ -10,6 +10,7 @@ from mmengine.structures import PixelData
 from mmseg.datasets.transforms import PackSegInputs
 from mmseg.registry import TRANSFORMS
 
+from ..annotations import UNLABELLED
 from ..utils.errors import InputError
 from ..utils.images import resize_labels, size_of
 
@@ -59,7 +60,12 @@ class LoadSEEAnnotations(BaseTransform):
             if results['has_mask']
             else (min(size[0], MARK_GRID), min(size[1], MARK_GRID))
         )
-        fields = {'gt_seg_map': annotation.draw(grid, CLICK_RADIUS)}
+        drawn = annotation.draw(grid, CLICK_RADIUS)
+        if not results['has_mask'] and 'scale_factor' not in results:
+            # Marks spread into unlabelled neighbours, to outlast the Resize to come.
+            spread = cv2.erode(drawn, np.ones((3, 3), np.uint8))
+            drawn = np.where(drawn == UNLABELLED, spread, drawn)
+        fields = {'gt_seg_map': drawn}
         if results['label_store'] is not None:
             labels, accepted = results['label_store'].read_codes(sample.key)
             fields |= {f'pseudo_label_{i}': x for i, x in enumerate(labels[accepted])}

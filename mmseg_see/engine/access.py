@@ -1,5 +1,6 @@
 """What the hooks need from a Runner."""
 
+from mmengine.dataset import InfiniteSampler
 from mmengine.model import is_model_wrapper
 from mmengine.runner import IterBasedTrainLoop, Runner
 
@@ -26,6 +27,7 @@ def restart_loader(runner: Runner) -> None:
     loop = runner.train_loop
     loop.dataloader._iterator = None
     if counts_iterations(runner):
-        epoch = loop.dataloader_iterator._epoch
+        sampler = getattr(loop.dataloader.batch_sampler, 'sampler', None)
+        if isinstance(sampler, InfiniteSampler):  # its stream ends with the old iterator
+            sampler.indices = sampler._indices_of_rank()
         loop.dataloader_iterator = type(loop.dataloader_iterator)(loop.dataloader)
-        loop.dataloader_iterator._epoch = epoch

@@ -3,6 +3,7 @@
 import logging
 import shutil
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,7 @@ class PseudoLabelHook(Hook):
         score_masks: A folder of true masks, or its name within the training set, to
             log the labels' IoU against. They reach nothing but the log.
         draw: Send this many images of each pass to the visualiser.
+        compete: Offer the pool one label per prompt set, each from a pass of its own.
         **labeller: Arguments of ``Labeller``: sam, cache, views, prompter and so on.
     """
 
@@ -56,6 +58,7 @@ class PseudoLabelHook(Hook):
         precision: str = 'auto',
         score_masks: str | None = None,
         draw: int = 0,
+        compete: bool = False,
         **labeller: Any,
     ) -> None:
         if burn_in < 1 or (interval is not None and interval < 1):
@@ -65,6 +68,7 @@ class PseudoLabelHook(Hook):
         self.rule = PoolRule(**pool or {})
         self.precision, self.score_masks, self.draw = precision, score_masks, draw
         self.labeller = Labeller(**labeller)
+        self.compete = compete
         self.store: LabelStore | None = None
         self._stored_pool: Tensor | None = None
         self._ever_accepted = False
@@ -150,7 +154,11 @@ class PseudoLabelHook(Hook):
         self._set_burn_in(runner)
         since = step - self.burn_in
         if self.samples and self.interval and since >= 0 and since % self.interval == 0:
-            self._run_pass(runner, self.samples, step)
+            whole = self.labeller.prompter
+            for sets in ([one] for one in whole.sets) if self.compete else [whole.sets]:
+                self.labeller.prompter = replace(whole, sets=sets)
+                self._run_pass(runner, self.samples, step)
+            self.labeller.prompter = whole
 
     def _run_pass(self, runner: Runner, samples: list[Sample], step: int) -> None:
         assert self.store is not None

@@ -1,6 +1,7 @@
 """A segmentor frozen for speed, as labelling and prediction use it."""
 
 import copy
+from itertools import pairwise
 
 import torch
 from mmcv.cnn import ConvModule
@@ -80,7 +81,7 @@ def _conv_norm_pairs(module: nn.Module) -> list[tuple[str, str]]:
         return [('conv', module.norm_name)] if follows else []
     if isinstance(module, nn.Sequential):
         names = [name for name, _ in module.named_children()]
-        return list(zip(names, names[1:], strict=False))
+        return list(pairwise(names))
     if type(module) in (resnet.ResNet, resnet.BasicBlock, resnet.Bottleneck):
         norms = {f'conv{i}': getattr(module, f'norm{i}_name', None) for i in (1, 2, 3)}
         has_plugins = getattr(module, 'with_plugins', False)

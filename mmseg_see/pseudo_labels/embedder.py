@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import torch
 from PIL import Image
 
 from ..sam import Embedding, EmbeddingCache, Sam
@@ -25,7 +26,7 @@ class Embedder:
     def fetch(self, digest: str, views: Sequence[View]) -> list[PackedEmbedding | None]:
         """Only reads files, so it can run in a thread beside the model."""
         model = self.sam.fingerprint
-        return [self.cache.get(model, text_digest(digest, *view)) for view in views]
+        return [self.cache.get(model, text_digest(digest, *view.identity)) for view in views]
 
     def complete(
         self,
@@ -41,7 +42,7 @@ class Embedder:
             self.encoded += len(missing)
             for view, embedding in zip(missing, fresh, strict=True):
                 found[view] = PackedEmbedding.pack(embedding)
-                key = text_digest(digest, *view)
+                key = text_digest(digest, *view.identity)
                 self.cache.put(self.sam.fingerprint, key, found[view], str(self.sam))
         return [found[view].unpack(self.sam.device) for view in views]
 
@@ -49,7 +50,11 @@ class Embedder:
         """Orient after fitting to SAM's size, so a large photo is resized once."""
         scales = {view.scale for view in views}
         fitted = {scale: self.sam.fit(_rescale(image, scale)) for scale in scales}
-        return [view.apply_to_image(fitted[view.scale]) for view in views]
+        return [view.apply_to_image(_distorted(fitted[view.scale], view)) for view in views]
+
+
+def _distorted(image: np.ndarray, view: View) -> np.ndarray:
+    return view.distort(torch.tensor(image).permute(2, 0, 1)).permute(1, 2, 0).numpy()
 
 
 def _rescale(image: np.ndarray, scale: float) -> np.ndarray:

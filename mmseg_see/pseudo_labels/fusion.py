@@ -45,7 +45,7 @@ def fuse_views(
     votes = []
     for (scale, _), group in alike.items():
         images = torch.stack([scaled[scale] for scaled in inputs])
-        logits = predict(torch.cat([view.apply(images) for view in group]))
+        logits = predict(torch.cat([view.apply(view.distort(images)) for view in group]))
         parts = zip(group, logits.chunk(len(group)), strict=True)
         upright = torch.stack([view.undo(part) for view, part in parts], dim=1)
         votes.append((vote_share(upright, size) * len(group)).round())

@@ -145,7 +145,11 @@ class Labeller:
             )
         labels = blank.to(self.embedder.sam.device).repeat(len(items), 1, 1)
         for label, (result, _, cached) in zip(labels, items, strict=True):
-            coarse = None if result.coarse is None else result.coarse.numpy()
+            # A teacher that gets the annotation wrong would only mislead SAM.
+            marks = torch.from_numpy(result.annotation.draw_marks(round_.size))
+            coarse = None
+            if result.coarse is not None and not self.judge.admit(result.coarse, marks):
+                coarse = result.coarse.numpy()
             prompted = self.prompter(
                 result.annotation, round_.size, coarse, result.rng, round_.progress
             )

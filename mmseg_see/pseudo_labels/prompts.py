@@ -41,6 +41,7 @@ class Prompter:
         min_area: Unannotated parts of the teacher's mask below this share of the
             largest are specks.
         max_objects: Most unannotated objects to prompt in one image.
+        only_marked: In an annotated image, prompt no unannotated object.
     """
 
     sets: Sequence[str] = ('negatives+points+box+mask',)
@@ -52,6 +53,7 @@ class Prompter:
     mask_logits: Sequence[float] = (0.0, 1.0)
     min_area: float = 0.1
     max_objects: int = 8
+    only_marked: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.sets, str):
@@ -78,8 +80,10 @@ class Prompter:
         strokes = annotation.draw_strokes(size) == BACKGROUND
         negatives = np.vstack([annotation.background, self._along(strokes)])
         sets = [self.sets[int(progress * len(self.sets))]] if self.staged else self.sets
+        marked_only = self.only_marked and annotation.kind != 'unlabelled'
+        most = 0 if marked_only else self.max_objects
         targets = find_targets(
-            annotation, size, coarse, self.min_area, self.max_objects
+            annotation, size, coarse, self.min_area, most
         )
         prompted = [
             (target, self._prompts(target, negatives, coarse, sets, rng))

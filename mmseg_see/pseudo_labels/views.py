@@ -6,10 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torchvision.transforms.functional as TF
 from torch import Tensor
 
 from ..sam import Prompt
 from ..utils.errors import InputError, require_choice
+
+
+DISTORTIONS = (
+    TF.adjust_brightness,
+    TF.adjust_contrast,
+    TF.adjust_saturation,
+    TF.adjust_sharpness,
+    lambda images, strength: TF.posterize(images, round(4 * strength)),
+    lambda images, strength: TF.solarize(images, 150 * strength),
+    lambda images, _: TF.autocontrast(images),
+    lambda images, _: TF.equalize(images),
+)
 
 
 class View(NamedTuple):
@@ -18,6 +31,20 @@ class View(NamedTuple):
     flip: bool = False
     turns: int = 0
     scale: float = 1.0
+    distortion: int = 0  # seeds a strong change of colours; 0 for none
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """For cache keys."""
+        return self if self.distortion else self[:3]
+
+    def distort(self, images: Tensor) -> Tensor:
+        """Two of RandAugment's colour operations on uint8 (..., 3, H, W)."""
+        if self.distortion:
+            rng = np.random.default_rng(self.distortion)
+            for index in rng.permutation(len(DISTORTIONS))[:2]:
+                images = DISTORTIONS[index](images, rng.uniform(0.3, 1.7))
+        return images
 
     def apply(self, maps: Tensor) -> Tensor:
         """Orient (..., H, W). Scaling is left to whoever knows the target size."""
@@ -72,12 +99,14 @@ class Views:
         orientations: 'all' (8), 'flips' (4), 'rotations' (4) or 'none'.
         random: Draw anew for each pass. Otherwise the same first ``count`` are
             used, which is what makes SAM's embeddings reusable.
+        strong: The share of the views whose colours are strongly distorted too.
     """
 
     count: int = 1
     scales: Sequence[float] = (1.0,)
     orientations: str = 'all'
     random: bool = False
+    strong: float = 0.0
 
     def __post_init__(self) -> None:
         require_choice('orientations', self.orientations, ORIENTATIONS)
@@ -97,6 +126,9 @@ class Views:
 
     def draw(self, rng: np.random.Generator) -> list[View]:
         choices = self.choices
-        if not self.random:
-            return choices[: self.count]
-        return [choices[i] for i in rng.choice(len(choices), self.count, replace=False)]
+        order = rng.permutation(len(choices)) if self.random else range(len(choices))
+        distorted = round(self.strong * self.count)
+        return [
+            choices[choice]._replace(distortion=int(choice) + 1 if place < distorted else 0)
+            for place, choice in enumerate(order[: self.count])
+        ]

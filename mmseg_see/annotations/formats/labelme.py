@@ -26,9 +26,10 @@ KINDS: dict[str, tuple[Kind, int]] = {  # and the fewest points that make one
 def read(document: dict[str, Any], source: str, stem: str) -> Drawing:
     return Drawing(
         source,
-        [f'{stem}.json', str(document.get('imagePath') or '')],
+        [str(document.get('imagePath') or '')],
         [_shape(shape) for shape in document['shapes']],
         as_frame(document.get('imageHeight'), document.get('imageWidth')),
+        stem,
     )
 
 

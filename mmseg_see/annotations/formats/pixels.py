@@ -23,8 +23,9 @@ SAY_MASKS = "If these are full masks, say so: --pixels masks, or pixels='masks'.
 @dataclass(frozen=True)
 class PixelFile:
     path: Path
-    image_names: Sequence[str]
+    stem: str
     marked_path: Path | None = None  # converted S-DUTS: 255 on any stroke
+    image_names: Sequence[str] = ()
 
     @property
     def source(self) -> str:
@@ -49,10 +50,8 @@ class PixelFile:
         if options.colors:
             return _painted_codes(image, options.colors)
         codes = images.ink_of(image)
-        if codes.max() > 2 and image.mode == 'P' and np.asarray(image).max() <= 2:
-            # The indices are the codes, unless they just encode a two-tone mask.
-            if np.asarray(image).max() == 2 or not _is_grey(image):
-                codes = np.asarray(image)
+        if codes.max() > 2 and _has_codes_as_indices(image):
+            codes = np.asarray(image)
         if codes.max() > 2:
             raise InputError(f'{self.path}: {_why_not_a_scribble(image, codes)}')
         if codes.max() == 1 and _widest(codes) > WIDEST_STROKE * min(codes.shape):
@@ -61,6 +60,12 @@ class PixelFile:
                 + SAY_MASKS
             )
         return codes
+
+
+def _has_codes_as_indices(image: Image.Image) -> bool:
+    """Two grey palette entries are rather a black and white mask."""
+    highest = np.asarray(image).max() if image.mode == 'P' else None
+    return highest == 2 or (highest == 1 and not _is_grey(image))
 
 
 def _widest(region: np.ndarray) -> float:

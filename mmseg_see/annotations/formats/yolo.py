@@ -15,7 +15,7 @@ def read(text: str, source: str, stem: str, names: dict[int, str]) -> Drawing:
         if line.strip():
             with blaming(f'{source}, line {number}'):
                 shapes.append(_shape(line.split(), names))
-    return Drawing(source, [f'{stem}.txt'], shapes, in_fractions=True)
+    return Drawing(source, [], shapes, stem=stem, in_fractions=True)
 
 
 def _shape(fields: list[str], names: dict[int, str]) -> Shape:

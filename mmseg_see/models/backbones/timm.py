@@ -75,9 +75,9 @@ class TimmBackbone(BaseModule):
         self._is_init = True
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        size = images.shape[-2:]
+        size = [int(length) for length in images.shape[-2:]]
         whole = [max(1, round(length / self.patch)) * self.patch for length in size]
-        if list(size) != whole:
+        if size != whole:
             images = F.interpolate(images, whole, mode='bilinear')
         # On a CPU the fused kernel computes in float32, at a fifth of bfloat16's speed.
         fused = not hardware.is_autocast_on_cpu(images)

@@ -22,14 +22,16 @@ class SEELoss(nn.Module):
         pseudo_weight: Of the mean over an image's accepted labels. The paper sums
             over its three.
         sparse_weight: Of the partial cross-entropy.
+        weigh_pixels: Weigh a pseudo-label's pixels by their certainty (Eq. 8).
     """
 
     takes_levels = True
 
-    def __init__(self, pseudo_weight: float = 1.0, sparse_weight: float = 1.0) -> None:
+    def __init__(self, pseudo_weight: float = 1.0, sparse_weight: float = 1.0, weigh_pixels: bool = True) -> None:
         super().__init__()
         self.pseudo_weight = pseudo_weight
         self.sparse_weight = sparse_weight
+        self.weigh_pixels = weigh_pixels
 
     def forward(
         self, outputs: Sequence[Tensor], targets: Targets, align_corners: bool = False

@@ -20,7 +20,7 @@ class Targets(NamedTuple):
     is_complete: Tensor  # (N,): the annotation is a full mask
 
     @classmethod
-    def gather(cls, samples: SampleList) -> 'Targets':
+    def gather(cls, samples: SampleList, weigh_pixels: bool = True) -> 'Targets':
         given = torch.stack([sample.gt_sem_seg.data for sample in samples])
         height, width = given.shape[2:]
         pools = [
@@ -33,9 +33,8 @@ class Targets(NamedTuple):
                 padded[: len(pool), : pool.shape[1], : pool.shape[2]] = pool
 
         shares = torch.arange(FULL_VOTE + 1, device=given.device) / FULL_VOTE
-        label_of, weight_of = (
-            F.pad(x, (0, 1)) for x in (shares, pixel_weights(shares))
-        )
+        weights = pixel_weights(shares) if weigh_pixels else torch.ones_like(shares)
+        label_of, weight_of = (F.pad(x, (0, 1)) for x in (shares, weights))
         # Data sets other than ours hold full masks.
         is_complete = [sample.get('has_mask', True) for sample in samples]
         return cls(

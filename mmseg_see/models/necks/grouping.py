@@ -76,7 +76,7 @@ class FeatureGrouping(nn.Module):
 def _border_distances(height: int, width: int, like: Tensor) -> Tensor:
     """(H * W, 4)."""
     y, x = ((torch.arange(n, device=like.device) + 0.5) / n for n in (height, width))
-    grid = torch.cartesian_prod(y, x)
+    grid = torch.stack(torch.meshgrid(y, x, indexing='ij'), dim=2).flatten(0, 1)
     return torch.cat([grid, 1 - grid], dim=1)
 
 

@@ -93,7 +93,7 @@ class HGFGNeck(BaseModule):
         for x, reduce, group, scale in zip(
             inputs, self.reduce, self.group, self.scales, strict=True
         ):
-            size = [max(1, round(length * scale)) for length in x.shape[2:]]
+            size = [max(1, round(int(length) * scale)) for length in x.shape[2:]]
             levels.append(group(resize_to(reduce(x), size)))
         top_down = levels[-1]
         outputs = [top_down]

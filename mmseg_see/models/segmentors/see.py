@@ -83,7 +83,7 @@ class SEE(BaseSegmentor):
         return self
 
     def loss(self, inputs: Tensor, data_samples: SampleList) -> dict[str, Tensor]:
-        targets = Targets.gather(data_samples)
+        targets = Targets.gather(data_samples, self.criterion.weigh_pixels)
         inputs = inputs.contiguous(memory_format=torch.channels_last)
         features = self.student.extract_feat(inputs)
         main, *auxiliaries = _heads(self.student)

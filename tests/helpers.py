@@ -1,0 +1,116 @@
+"""A real SEE run, small enough to take seconds."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from mmseg_see import apis
+from mmseg_see.apis.configs import load_config
+
+REPOSITORY = Path(__file__).parents[1]
+HEADLINE = REPOSITORY / 'configs/see/see_r50_cod10k_scribble.py'
+SAM_B, SAM_2 = 'facebook/sam-vit-base', 'facebook/sam2.1-hiera-tiny'
+HAS_SAM_2 = torch.__version__ >= '2.2'
+needs_sam_2 = pytest.mark.skipif(not HAS_SAM_2, reason='SAM 2.1 needs torch 2.2')
+SAM = {'model': SAM_2 if HAS_SAM_2 else SAM_B, 'size': 256}
+HOOK = 'default_hooks.pseudo_label'
+
+TINY_LABELLING = {
+    f'{HOOK}.sam': SAM,
+    f'{HOOK}.sam_views.count': 2,
+    f'{HOOK}.teacher_views.count': 3,
+    f'{HOOK}.selector.rule': 'agreement',
+    f'{HOOK}.judge': {'tau_a': 0.5, 'tau_r': 2},
+}
+TINY_MODEL = {
+    'model.segmentor.backbone': {
+        '_delete_': True,
+        'type': 'ResNet',
+        'depth': 18,
+        'stem_channels': 8,
+        'base_channels': 8,
+    },
+    'model.segmentor.neck.in_channels': [8, 16, 32, 64],
+    'model.segmentor.neck.channels': 8,
+    'model.segmentor.decode_head.in_channels': [8, 8, 8, 8, 64],
+    'model.segmentor.decode_head.channels': 8,
+}
+TINY_SCHEDULE = {
+    'train_dataloader.batch_size': 4,
+    'train_dataloader.num_workers': 0,
+    'val_dataloader.num_workers': 0,
+    'test_dataloader.num_workers': 0,
+    'train_cfg.max_epochs': 3,
+    'optim_wrapper.optimizer.lr': 3e-3,
+    'default_hooks.checkpoint.max_keep_ckpts': -1,
+    'default_hooks.logger.interval': 1,
+}
+
+
+def tiny_config(data, options=None, config=HEADLINE, size=64):
+    tiny = load_config(config, TINY_MODEL | TINY_LABELLING | TINY_SCHEDULE, data, size)
+    return load_config(tiny, options)
+
+
+def train_tiny(data, work_dir, options=None, **arguments):
+    config = tiny_config(data, options)
+    return apis.train(config, work_dir, options=options, **arguments)
+
+
+def load(path):
+    return torch.load(path, weights_only=True)
+
+
+def assert_same_run(first, second):
+    first, second = load(first), load(second)
+    assert torch.equal(first['label_pool'], second['label_pool'])
+    for name, tensor in first['state_dict'].items():
+        assert torch.equal(tensor, second['state_dict'][name]), name
+
+
+def scalars(work_dir, key):
+    files = sorted(Path(work_dir).glob('*/vis_data/scalars.json'))
+    lines = [json.loads(line) for f in files for line in f.read_text().splitlines()]
+    return [line[key] for line in lines if key in line]
+
+
+def passes(work_dir):
+    """The step and the number of images of each labelling pass in the logs."""
+    text = ''.join(f.read_text() for f in sorted(Path(work_dir).glob('*/*.log')))
+    found = re.findall(r'Pseudo-labels at step (\d+) \(\w+, (\d+) images', text)
+    return [(int(step), int(count)) for step, count in found]
+
+
+def save(path, array, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    image = array if isinstance(array, Image.Image) else Image.fromarray(array)
+    image.save(path, **options)
+    return path
+
+
+def write_json(path, document):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(document), encoding='utf-8')
+    return path
+
+
+def photo(size=(60, 80), seed=0):
+    small = np.random.default_rng(seed).integers(0, 256, (4, 5, 3), dtype=np.uint8)
+    return np.asarray(Image.fromarray(small).resize(size[::-1], Image.BICUBIC))
+
+
+def rectangle(size=(60, 80), rows=(15, 45), columns=(20, 60)):
+    mask = np.zeros(size, bool)
+    mask[slice(*rows), slice(*columns)] = True
+    return mask
+
+
+def labelme(*shapes, **fields):
+    """Each shape is (label, type, points)."""
+    keys = ('label', 'shape_type', 'points')
+    return {'shapes': [dict(zip(keys, s, strict=True)) for s in shapes], **fields}

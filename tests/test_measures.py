@@ -1,0 +1,141 @@
+"""The measures against PySODMetrics, and `evaluate` around them."""
+
+import csv
+import json
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+from helpers import rectangle, save
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mmseg_see import apis
+from mmseg_see.cli import main
+from mmseg_see.evaluation.scores import KEYS, Scores
+from mmseg_see.evaluation.tables import format_table
+from mmseg_see.utils.errors import InputError
+
+
+def reference(pairs):
+    sod = pytest.importorskip('py_sod_metrics')
+    both = {'with_dynamic': True, 'with_adaptive': True}
+    handlers = {
+        'f': sod.FmeasureHandler(beta=0.3, **both),
+        'dice': sod.DICEHandler(**both),
+        'iou': sod.IOUHandler(**both),
+    }
+    meters = [sod.MAE(), sod.Smeasure(), sod.Emeasure(), sod.WeightedFmeasure()]
+    meters.append(sod.FmeasureV2(handlers))
+    for prediction, mask in pairs:
+        for meter in meters:
+            meter.step(prediction, mask.astype(np.uint8) * 255)
+    r = {key: value for meter in meters for key, value in meter.get_results().items()}
+    f, e = r['f']['dynamic'], r['em']['curve']
+    values = [r['mae'], r['sm'], r['f']['adaptive'], f.mean(), f.max(), r['wfm']]
+    values += [r['em']['adp'], e.mean(), e.max()]
+    values += [r['dice']['dynamic'].mean(), r['iou']['dynamic'].mean()]
+    return dict(zip(KEYS, values, strict=True))
+
+
+@st.composite
+def pairs(draw):
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    size = draw(st.tuples(st.integers(2, 70), st.integers(2, 70)))
+    field = cv2.resize(rng.random((4, 4)), size[::-1], interpolation=cv2.INTER_CUBIC)
+    mask = {
+        'blob': field > 0.6,
+        'empty': np.zeros(size, bool),
+        'full': np.ones(size, bool),
+        'pixel': field == field.max(),
+        'noise': rng.random(size) > 0.5,
+    }[draw(st.sampled_from(['blob', 'blob', 'empty', 'full', 'pixel', 'noise']))]
+    prediction = {
+        'noisy': (field + rng.normal(0, 0.2, size)).clip(0, 1) * 255,
+        'faint': 40 + field.clip(0, 1) * 60,
+        'exact': mask * 255,
+        'inverse': ~mask * 255,
+        'zero': np.zeros(size),
+        'one': np.full(size, 255),
+    }[draw(st.sampled_from(['noisy', 'noisy', 'faint', 'exact', 'inverse', 'zero', 'one']))]
+    return prediction.astype(np.uint8), mask
+
+
+@pytest.mark.filterwarnings('ignore::RuntimeWarning')
+@settings(max_examples=300)
+@given(st.lists(pairs(), min_size=1, max_size=3))
+def test_equals_pysodmetrics(batch):
+    ours = Scores.mean([Scores.of(*pair) for pair in batch]).summary()
+    assert np.isfinite(list(ours.values())).all()
+    for key, value in reference(batch).items():
+        # PySODMetrics gives NaN for S when the centroid is in the last row or column.
+        assert np.isnan(value) or ours[key] == pytest.approx(value, abs=1e-4), key
+
+
+def test_reproduces_pranet_on_clinicdb(real_data):
+    folder = real_data / 'clinicdb'
+    (row,) = apis.evaluate(folder / 'pranet-predictions', folder / 'test/masks').values()
+    expected = [93, 9362, 8850, 9030, 9126, 8963, 9575, 9626, 9790, 8990, 8491]
+    assert [round(row[key] * 10_000) for key in KEYS] == expected
+
+
+@pytest.fixture
+def folders(tmp_path):
+    mask = rectangle().astype(np.uint8) * 255
+    for name in ('A', 'B'):
+        save(tmp_path / f'sets/{name}/GT/=x.png', mask)
+        save(tmp_path / f'sets/{name}/Imgs/=x.jpg', mask)
+        save(tmp_path / f'good/{name}/=x.png', mask)
+        save(tmp_path / f'bad_1/{name}/=x.png', 255 - mask)
+    return tmp_path
+
+
+def test_methods_and_sets_give_one_row_each(folders, capsys):
+    outputs = {'json': 'a.json', 'csv': 'a.csv', 'curves': 'a.png'}
+    flags = [x for k, v in outputs.items() for x in (f'--{k}', str(folders / v))]
+    inputs = [str(folders / name) for name in ('good', 'bad_1', 'sets')]
+    assert main(['evaluate', *inputs, '--table', 'latex', *flags]) == 0
+    rows = json.loads((folders / 'a.json').read_text())
+    assert {name: row['MAE'] for name, row in rows.items()} == {
+        'good / A': 0,
+        'good / B': 0,
+        'bad_1 / A': 1,
+        'bad_1 / B': 1,
+    }
+    assert r'bad\_1 / A' in capsys.readouterr().out
+    lines = (folders / 'a.csv').read_text(encoding='utf-8-sig').splitlines()
+    assert [row['image'] for row in csv.DictReader(lines)] == ["'=x"] * 4
+    assert cv2.imread(str(folders / 'a.png')).std() > 0
+
+
+def test_one_row_is_written_flat(folders):
+    apis.evaluate(folders / 'good/A', folders / 'sets/A/GT', json_file=folders / 'a.json')
+    assert list(json.loads((folders / 'a.json').read_text())) == list(KEYS)
+
+
+def test_missing_prediction_is_an_error(folders):
+    save(folders / 'sets/A/GT/other.png', rectangle())
+    with pytest.raises(InputError, match=r'no prediction for 1 of 2 masks: other\.png'):
+        apis.evaluate(folders / 'good', folders / 'sets')
+
+
+def test_an_input_is_not_overwritten(folders):
+    with pytest.raises(InputError, match='is an input'):
+        apis.evaluate(folders / 'good', folders / 'sets', curves_file=folders / 'good/A/=x.png')
+
+
+def test_names_stay_text_in_tables():
+    rows = {r'\input{x}|<b>%': dict.fromkeys(KEYS, 0.5)}
+    assert r'\textbackslash{}input\{x\}\textbar{}' in format_table(rows, 'latex')
+    assert r'\\input{x}\|\<b\>%' in format_table(rows)
+
+
+def test_evaluate_does_not_import_torch(folders):
+    script = (
+        'import sys; from mmseg_see.cli import main; assert main(sys.argv[1:]) == 0; '
+        'assert not {"torch", "mmseg", "mmengine"} & set(sys.modules)'
+    )
+    arguments = ['evaluate', folders / 'good', folders / 'sets']
+    subprocess.run([sys.executable, '-c', script, *arguments], check=True)

@@ -1,0 +1,178 @@
+"""SEE under the Runner, with real SAM."""
+
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from helpers import HOOK, assert_same_run, load, passes, save, scalars, tiny_config, train_tiny
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+from PIL import Image
+
+from mmseg_see import apis
+from mmseg_see.pseudo_labels.store import LabelStore
+from mmseg_see.sam import Sam
+from mmseg_see.utils.errors import InputError, TrainingError
+
+
+def runner_for(data, work_dir, options=None):
+    names = {'work_dir': str(work_dir), 'experiment_name': work_dir.name}
+    return Runner.from_cfg(tiny_config(data, names | (options or {})))
+
+
+def test_loss_falls_and_the_pool_fills(run):
+    assert passes(run) == [(0, 8), (1, 8), (2, 8)]
+    filled = scalars(run, 'pseudo_labels/pool_filled')
+    assert 0 < filled[0] < filled[1] < filled[2]
+    losses = scalars(run, 'loss_pseudo')
+    assert losses[-1] < losses[0]
+
+
+def test_a_checkpoint_holds_two_networks_and_no_sam(run):
+    roles = {name.split('.')[0] for name in load(run / 'epoch_3.pth')['state_dict']}
+    assert roles == {'student', 'teacher'}
+    assert (run / 'epoch_3.pth').stat().st_size < 5 * 2**20
+
+
+def test_the_teacher_follows_eq_18_and_gets_no_gradient(data, tmp_path):
+    class Watch(Hook):
+        priority = 'LOWEST'
+        steps = 0
+
+        def before_train_iter(self, runner, **_):
+            self.before = {k: v.clone() for k, v in runner.model.teacher.state_dict().items()}
+            if runner.iter == 0:
+                for name, tensor in runner.model.student.state_dict().items():
+                    assert torch.equal(tensor, self.before[name])
+
+        def after_train_iter(self, runner, **_):
+            student, teacher = runner.model.student, runner.model.teacher
+            decay = min(0.3, (1 + runner.iter) / (10 + runner.iter))
+            for name, tensor in student.state_dict().items():
+                if tensor.is_floating_point():
+                    expected = decay * self.before[name] + (1 - decay) * tensor
+                    assert torch.allclose(teacher.state_dict()[name], expected, atol=1e-6)
+            assert student.training and not any(m.training for m in teacher.modules())
+            assert all(p.grad is None and not p.requires_grad for p in teacher.parameters())
+            self.steps += 1
+
+    options = {HOOK: None, 'default_hooks.mean_teacher.decay': 0.3, 'model.consistency_weight': 1}
+    runner, watch = runner_for(data, tmp_path, options), Watch()
+    runner.register_hook(watch)
+    runner.train()
+    assert watch.steps == 6
+
+
+def test_resuming_in_a_moved_folder_gives_the_same_run(run, data, tmp_path):
+    shutil.copy(run / 'epoch_1.pth', tmp_path)
+    (tmp_path / 'last_checkpoint').write_text(str(run / 'epoch_1.pth'))
+    moved = shutil.copytree(data, tmp_path / 'moved')
+    assert_same_run(train_tiny(moved, tmp_path, resume=True), run / 'epoch_3.pth')
+    assert passes(tmp_path) == [(1, 8), (2, 8)]
+
+
+def test_masks_never_reach_a_weak_run_and_nothing_is_encoded_twice(run, data, tmp_path, monkeypatch):
+    monkeypatch.delattr(Sam, 'encode')
+    bare = shutil.copytree(data, tmp_path / 'bare', ignore=shutil.ignore_patterns('masks'))
+    assert_same_run(train_tiny(bare, tmp_path / 'a'), run / 'epoch_3.pth')
+    scored = train_tiny(data, tmp_path / 'b', {f'{HOOK}.score_masks': 'masks'})
+    assert_same_run(scored, run / 'epoch_3.pth')
+    assert scalars(tmp_path / 'b', 'pseudo_labels/label_iou')[0] > 0.5
+
+
+def test_an_edited_annotation_loses_its_labels_and_gets_new_ones(run, data, tmp_path):
+    edited = shutil.copytree(data, tmp_path / 'edited')
+    path = edited / 'train/scribbles/003.png'
+    codes = np.array(Image.open(path))
+    codes[0, :5] = 2
+    save(path, codes)
+    train_tiny(edited, tmp_path, {'load_from': str(run / 'epoch_2.pth')}, resume=True)
+    assert passes(tmp_path) == [(0, 1), (2, 8)]
+
+
+@pytest.mark.parametrize('persistent', [False, True])
+def test_workers_see_labels_and_augment_anew_each_epoch(data, tmp_path, persistent):
+    class Watch(Hook):
+        def before_train_iter(self, runner, batch_idx, data_batch):
+            samples = data_batch['data_samples']
+            flips.setdefault(runner.epoch, []).extend(s.flip for s in samples)
+            labelled.append(any('pseudo_labels' in s for s in samples))
+
+    flips, labelled = {}, []
+    loader = {'num_workers': 1, 'persistent_workers': persistent}
+    runner = runner_for(data, tmp_path, {'train_dataloader': loader, f'{HOOK}.interval': None})
+    runner.register_hook(Watch())
+    runner.train()
+    assert all(labelled)
+    assert len({tuple(f) for f in flips.values()}) == 3
+    assert passes(tmp_path) == [(0, 8)]
+
+
+def test_an_iteration_loop_labels_and_resumes(data, tmp_path):
+    options = {
+        'train_cfg': {'_delete_': True, 'type': 'IterBasedTrainLoop', 'max_iters': 3},
+        'train_dataloader.sampler.type': 'InfiniteSampler',
+        'train_dataloader.batch_sampler': None,
+        'train_dataloader.num_workers': 1,
+        'param_scheduler.by_epoch': False,
+        'log_processor.by_epoch': False,
+        'default_hooks.checkpoint': {'by_epoch': False, 'interval': 3},
+        HOOK: {'burn_in': 2, 'interval': 2},
+    }
+    train_tiny(data, tmp_path, options)
+    assert scalars(tmp_path, 'loss_pseudo')[0] > 0
+    options['train_cfg']['max_iters'] = 5
+    assert train_tiny(data, tmp_path, options, resume=True).name == 'iter_5.pth'
+    assert passes(tmp_path) == [(0, 8), (2, 8), (4, 8)]
+
+
+def test_semi_supervised_labels_only_the_unlabelled_after_the_burn_in(data, tmp_path):
+    options = {
+        'train_dataloader.dataset': {'annotations': 'masks', 'labelled_fraction': 0.25},
+        f'{HOOK}.burn_in': 5,
+        'train_cfg.max_epochs': 6,
+        'default_hooks.checkpoint.interval': 6,
+    }
+    train_tiny(data, tmp_path, options)
+    assert passes(tmp_path) == [(5, 6)]
+    assert min(scalars(tmp_path, 'loss_mask')) > 0
+    assert scalars(tmp_path, 'loss_pseudo')[-1] > 0
+
+
+@pytest.mark.parametrize(('size', 'batch_size'), [((70, 100), 1), ((50, 50), 3)])
+def test_odd_sizes_and_mixed_precision_train(data, tmp_path, size, batch_size):
+    options = {'train_dataloader.batch_size': batch_size, 'train_cfg.max_epochs': 2}
+    last = apis.train(tiny_config(data, options, size=size), tmp_path, amp=True)
+    store, keys = LabelStore(tmp_path / 'pool'), _keys(data)
+    store.unpack(load(last)['label_pool'], keys)
+    assert {label.shape for key in keys for label in store.read(key)} == {size}
+
+
+def _keys(data):
+    return [s.key for s in apis.check(data / 'train/images', data / 'train/scribbles').samples]
+
+
+def test_a_run_without_any_accepted_label_stops(data, tmp_path):
+    with pytest.raises(TrainingError, match=r'No pseudo-label.*the views disagree'):
+        train_tiny(data, tmp_path, {f'{HOOK}.judge.tau_a': 0})
+
+
+def test_a_nan_loss_stops_before_it_is_saved(data, tmp_path):
+    with pytest.raises(TrainingError, match='loss is nan'):
+        train_tiny(data, tmp_path, {'optim_wrapper.optimizer.lr': 1e30, HOOK: None})
+    assert not list(tmp_path.glob('*.pth'))
+
+
+def test_bad_data_is_refused_before_sam_starts(data, tmp_path):
+    broken = shutil.copytree(data, tmp_path / 'broken')
+    (broken / 'train/images/007.png').write_bytes(b'')
+    with pytest.raises(InputError, match=r'007\.png'):
+        train_tiny(broken, tmp_path, {f'{HOOK}.sam.model': 'absent.pth'})
+
+
+def test_a_misspelt_setting_is_refused(data, tmp_path):
+    with pytest.raises(InputError, match='max_epochs: the config has no such setting'):
+        train_tiny(data, tmp_path, {'max_epochs': 1})
+    with pytest.raises(TypeError, match='taua'):
+        train_tiny(data, tmp_path, {f'{HOOK}.judge.taua': 1})

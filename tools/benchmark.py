@@ -1,0 +1,41 @@
+"""Times mmseg_see beside its baselines, on real images, in one run.
+
+DATA is a folder with images/, scribbles/, points/ and masks/.
+"""
+
+import argparse
+import importlib
+import os
+import platform
+from pathlib import Path
+
+import torch
+
+from mmseg_see.utils import hardware
+
+SECTIONS = {
+    'speed': 'SAM, the student, the schedule, the measures and start-up',
+    'scaling': 'time and memory of labelling 400 and 4,000 images',
+    'labels': 'label IoU beside one stock call of SAM, by size and views',
+    'review': 'what correcting the least trusted labels gains',
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('data', metavar='DATA', type=Path, nargs='+')
+    parser.add_argument('--section', choices=SECTIONS, default='speed', help=str(SECTIONS))
+    parser.add_argument('--images', type=int, help='use only the last so many of each folder')
+    arguments = parser.parse_args()
+    hardware.reuse_freed_memory()
+    device = hardware.default_device()
+    name = torch.cuda.get_device_name() if device.type == 'cuda' else platform.machine()
+    print(
+        f'{name}, {os.cpu_count()} cores, torch {torch.__version__}, '
+        f'auto precision is {hardware.resolve_precision("auto", device)}\n'
+    )
+    importlib.import_module(f'benchmarks.{arguments.section}').run(arguments.data, arguments.images)
+
+
+if __name__ == '__main__':
+    main()

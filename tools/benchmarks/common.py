@@ -1,0 +1,77 @@
+"""Timing, memory and data for the benchmarks."""
+
+import multiprocessing
+import re
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from mmseg_see.annotations import ReadOptions, Sample, survey
+from mmseg_see.utils import hardware
+
+DEVICE = hardware.default_device()
+
+
+def seconds(work: Callable[[], object], repeats: int = 3, warm_up: bool = True) -> float:
+    """The median of ``repeats``."""
+    times = []
+    for _ in range(repeats + warm_up):
+        started = time.perf_counter()
+        work()
+        if DEVICE.type == 'cuda':
+            torch.cuda.synchronize()
+        times.append(time.perf_counter() - started)
+    return float(np.median(times[warm_up:]))
+
+
+def isolated(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    """Run in a new process; return the result and the peak MiB that it added."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context('spawn')) as process:
+        return process.submit(_with_peak, work, arguments).result()
+
+
+def _with_peak(work: Callable[..., Any], arguments: tuple) -> tuple[Any, float]:
+    before = _process_mib('VmRSS')
+    result = work(*arguments)
+    if DEVICE.type == 'cuda':
+        return result, torch.cuda.max_memory_allocated() / 2**20
+    return result, _process_mib('VmHWM') - before
+
+
+def _process_mib(field: str) -> float:
+    (kib,) = re.findall(rf'{field}:\s*(\d+)', Path('/proc/self/status').read_text())
+    return int(kib) / 1024
+
+
+def load(data: Path, kind: str, count: int | None) -> list[Sample]:
+    reading = ReadOptions(pixels='masks' if kind == 'masks' else None)
+    found = survey(data / 'images', [(data / kind, reading)], lambda s: s[-(count or 0) :])
+    return found.require_sound().samples
+
+
+def true_masks(data: Path, count: int | None) -> dict[str, np.ndarray]:
+    samples = load(data, 'masks', count)
+    return {s.name: s.read_annotation().draw(s.size).astype(bool) for s in samples}
+
+
+def row(*cells: object) -> None:
+    texts = (f'{cell:.4g}' if isinstance(cell, float) else str(cell) for cell in cells)
+    print(f'| {" | ".join(texts)} |', flush=True)
+
+
+def table(*titles: str) -> None:
+    row(*titles)
+    row(*['---'] * len(titles))
+
+
+def faster(work: str, baseline: float, ours: float, note: str = '') -> None:
+    row(work, baseline, ours, f'{baseline / ours:.1f}x better', note)
+
+
+def costs(work: str, baseline: float, ours: float, note: str = '') -> None:
+    row(work, baseline, ours, f'{ours / baseline:.2f}x its time', note)

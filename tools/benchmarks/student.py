@@ -1,0 +1,132 @@
+"""The ResNet-50 student beside a bare ResNet-50, and a labelling pass with it."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.config import Config
+from mmengine.optim import OptimWrapper
+from mmengine.registry import init_default_scope
+from mmengine.structures import PixelData
+from mmseg.registry import MODELS
+from mmseg.structures import SegDataSample
+
+from mmseg_see.annotations import Sample
+from mmseg_see.apis.configs import LABELLER_KEYS, load_config
+from mmseg_see.engine.mean_teacher_hook import follow, moving_tensors
+from mmseg_see.models import SEE
+from mmseg_see.models.inference import FrozenSegmentor
+from mmseg_see.pseudo_labels.labeller import Labeller, Round
+from mmseg_see.pseudo_labels.passes import refresh_pool
+from mmseg_see.pseudo_labels.pool import PoolRule
+from mmseg_see.pseudo_labels.store import LabelStore
+from mmseg_see.pseudo_labels.views import View
+from mmseg_see.utils import hardware
+from mmseg_see.utils.images import resize, resize_labels
+
+from .common import DEVICE, costs, seconds
+from .sam import MODEL
+
+SIZE, BATCH = (352, 352), 12
+
+
+@dataclass
+class StudentTimes:
+    """Seconds per image."""
+
+    see_step: float
+    supervised_step: float
+    plain_views: float  # the teacher's 12 views, one eager call each
+    first_pass: float
+    teacher_pass: dict[str, float]  # by the teacher's precision
+
+
+def run(samples: list[Sample], masks: dict[str, np.ndarray]) -> StudentTimes:
+    cfg = load_config('see_r50_cod10k_scribble', sam=MODEL)
+    init_default_scope('mmseg')
+    model = MODELS.build(cfg.model).to(DEVICE)
+    model.init_weights()
+    bare = MODELS.build(cfg.model.segmentor.backbone).to(DEVICE)
+    batch = (samples * BATCH)[:BATCH]
+    pixels = torch.tensor(np.stack([resize(s.read_image(), SIZE) for s in batch])).permute(0, 3, 1, 2)
+    inputs = (pixels.contiguous().to(DEVICE) - 120.0) / 60
+
+    plain = OptimWrapper(torch.optim.Adam(bare.parameters(), 1e-4))
+    baseline = seconds(lambda: plain.update_params(bare(inputs)[-1].mean()), 2) / BATCH
+    see_step, supervised_step = (_time_step(model, pixels, batch, masks, weak) for weak in (True, False))
+    costs('Student, training step (s per image)', baseline, see_step, 'with loss and EMA')
+
+    bare.eval()
+    model.eval()
+    precisions = dict.fromkeys(['float32', hardware.resolve_precision('auto', DEVICE)])
+    with torch.no_grad():
+        baseline = seconds(lambda: bare(inputs[:4]), 5) / 4
+        for precision in precisions:
+            frozen = FrozenSegmentor(model.teacher, model.data_preprocessor, precision)
+            ours = seconds(lambda network=frozen: network(pixels[:4]), 5) / 4  # type: ignore[misc]
+            costs(f'Student, inference, {precision} (s per image)', baseline, ours)
+        eager = model.teacher.to(memory_format=torch.contiguous_format)
+        scaled = [torch.nn.functional.interpolate(inputs[:1], scale_factor=s) for s in (0.5, 1, 2)]
+        plain_views = 4 * seconds(lambda: [eager(x) for x in scaled], 2)
+    passes = {p: _time_pass(cfg, model, p, samples, masks) for p in (None, *precisions)}
+    first_pass = passes.pop(None)
+    return StudentTimes(see_step, supervised_step, plain_views, first_pass, {str(p): t for p, t in passes.items()})
+
+
+def _time_step(
+    model: SEE, pixels: torch.Tensor, batch: list[Sample], masks: dict[str, np.ndarray], weak: bool
+) -> float:
+    samples = []
+    for sample in batch:
+        mask = torch.tensor(resize_labels(masks[sample.name], SIZE))[None]
+        item = SegDataSample(metainfo={'has_mask': not weak})
+        given = torch.tensor(sample.read_annotation().draw(SIZE))[None] if weak else mask
+        item.gt_sem_seg = PixelData(data=given.long())
+        if weak:
+            item.pseudo_labels = PixelData(data=(mask * 254).to(torch.uint8).repeat(3, 1, 1))
+        samples.append(item)
+    optimizer = OptimWrapper(torch.optim.Adam(model.student.parameters(), 1e-4))
+    pairs = moving_tensors(model.student, model.teacher)
+
+    def step() -> None:
+        model.train_step({'inputs': list(pixels), 'data_samples': samples}, optimizer)
+        if weak:
+            follow(*pairs, 0.996)
+
+    return seconds(step, 2) / BATCH
+
+
+def _time_pass(
+    cfg: Config, model: SEE, precision: str | None, samples: list[Sample], masks: dict[str, np.ndarray]
+) -> float:
+    """With a warm cache and a full pool; without a teacher if ``precision`` is None."""
+
+    class WithTrainedTeacher(Labeller):
+        """The networks run, but true masks stand in for their untrained output."""
+
+        @staticmethod
+        def _run_networks(items: list[Any], round_: Round, _: Sequence[View]) -> None:
+            # The expected draw: four views of each scale.
+            views = labeller.teacher_views.choices[::2]
+            Labeller._run_networks(items, round_, views)
+            for item in items if precision else []:
+                truth = resize_labels(masks[item.result.sample.name], SIZE)
+                item.result.coarse = torch.tensor(truth).float()
+
+    hook = cfg.default_hooks.pseudo_label
+    labeller = WithTrainedTeacher(**{key: hook[key] for key in LABELLER_KEYS})
+    network = precision and FrozenSegmentor(model.teacher, model.data_preprocessor, precision)
+    with tempfile.TemporaryDirectory() as folder:
+        store = LabelStore(Path(folder))
+        for sample in samples:
+            store.write(sample.key, [torch.ones(SIZE)] * 3, [True] * 3)
+
+        def label() -> None:
+            for result in labeller.label(samples, Round(SIZE, network or None, network or None)):
+                refresh_pool(result, store, PoolRule(), labeller.judge)
+
+        return seconds(label, 1) / len(samples)
