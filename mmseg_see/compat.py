@@ -39,9 +39,7 @@ def _absent_ops(_extension: str, names: list[str]) -> SimpleNamespace:
         def call(*_args: Any, **_kwargs: Any) -> str:
             if name.startswith('get_compil'):  # asked by collect_env
                 return 'n/a (mmcv-lite)'
-            raise RuntimeError(
-                f'The op {name} needs mmcv with compiled ops; mmcv-lite has none.'
-            )
+            raise RuntimeError(f'The op {name} needs mmcv with compiled ops; mmcv-lite has none.')
 
         return call
 

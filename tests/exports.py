@@ -33,7 +33,10 @@ def runs_of(flat):
 def to_labelme(folder, shapes):
     names = {'stroke': 'linestrip', 'box': 'rectangle', 'brush': 'mask'}
     document = labelme(
-        *((label, names.get(kind, kind), xy[::-1] if kind == 'box' else xy) for label, kind, xy in shapes),
+        *(
+            (label, names.get(kind, kind), xy[::-1] if kind == 'box' else xy)
+            for label, kind, xy in shapes
+        ),
         imagePath='..\\images\\a.png',
         imageHeight=HEIGHT,
         imageWidth=WIDTH,
@@ -41,7 +44,9 @@ def to_labelme(folder, shapes):
     png = io.BytesIO()
     Image.fromarray(PAINT[10:40, 20:70].astype(np.uint8)).save(png, 'PNG')
     for shape in document['shapes']:
-        shape['mask'] = base64.b64encode(png.getvalue()).decode() if shape['shape_type'] == 'mask' else None
+        shape['mask'] = (
+            base64.b64encode(png.getvalue()).decode() if shape['shape_type'] == 'mask' else None
+        )
     return write_json(folder / 'a.json', document)
 
 
@@ -95,12 +100,14 @@ def to_label_studio(folder, shapes):
             'stroke': ('vector', {'vertices': [{'x': a, 'y': b} for a, b in percent]}),
             'brush': ('brush', {'format': 'rle', 'rle': brush_rle(PAINT)}),
         }[kind]
-        results.append({
-            'type': f'{tool}labels',
-            'original_width': WIDTH,
-            'original_height': HEIGHT,
-            'value': {**value, f'{tool}labels': [label]},
-        })
+        results.append(
+            {
+                'type': f'{tool}labels',
+                'original_width': WIDTH,
+                'original_height': HEIGHT,
+                'value': {**value, f'{tool}labels': [label]},
+            }
+        )
     task = {
         'id': 1,
         'data': {'image': '/data/upload/3/0a1b2c3d-a.png'},

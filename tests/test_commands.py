@@ -38,7 +38,10 @@ def test_label_writes_good_masks_and_scores(train, tmp_path):
     written = sorted((tmp_path / 'out/masks').iterdir())
     assert [path.name for path in written] == [f'00{i}.png' for i in range(7)]
     assert set(np.unique(read_grey(written[0]))) == {0, 255}
-    assert np.mean([mask_iou(read_mask(p), read_mask(train / 'masks' / p.name)) for p in written]) > 0.7
+    assert (
+        np.mean([mask_iou(read_mask(p), read_mask(train / 'masks' / p.name)) for p in written])
+        > 0.7
+    )
     assert read_grey(tmp_path / 'out/uncertainty/000.png').shape == (96, 128)
     lines = (tmp_path / 'out/scores.csv').read_text(encoding='utf-8-sig').splitlines()
     trust = [float(row['trust']) for row in csv.DictReader(lines)]
@@ -75,7 +78,10 @@ def test_only_changed_images_are_redone(train, tmp_path, monkeypatch):
 
 
 def test_a_corrective_click_changes_the_mask(tmp_path):
-    left, right = rectangle((96, 160), (10, 50), (12, 60)), rectangle((96, 160), (55, 85), (100, 150))
+    left, right = (
+        rectangle((96, 160), (10, 50), (12, 60)),
+        rectangle((96, 160), (55, 85), (100, 150)),
+    )
     save(tmp_path / 'a.png', red_on_green(left | right))
     first, second = ('x', 'point', [[30, 30]]), ('x', 'point', [[120, 70]])
     for shapes, expected in (([first, second], left | right), ([first, ('bg', *second[1:])], left)):
@@ -89,7 +95,9 @@ def test_each_format_gives_the_same_mask(tmp_path):
     masks = []
     for write in exports.WRITERS:
         out = tmp_path / f'out_{write.__name__}'
-        apis.label(tmp_path / 'images', write(tmp_path / write.__name__, [exports.BOX]), out, **SMALL_SAM)
+        apis.label(
+            tmp_path / 'images', write(tmp_path / write.__name__, [exports.BOX]), out, **SMALL_SAM
+        )
         masks.append(read_mask(out / 'masks/a.png'))
     assert mask_iou(masks[0], rectangle()) > 0.85
     assert all(np.array_equal(mask, masks[0]) for mask in masks)
@@ -100,7 +108,9 @@ def test_a_rotated_phone_photo_lines_up(run, tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
     save(tmp_path / 'in/a.jpg', np.rot90(red_on_green(upright)).copy(), exif=exif, quality=95)
-    write_json(tmp_path / 'in/a.json', labelme(('x', 'point', [[30, 25]]), imageHeight=120, imageWidth=80))
+    write_json(
+        tmp_path / 'in/a.json', labelme(('x', 'point', [[30, 25]]), imageHeight=120, imageWidth=80)
+    )
     apis.label(tmp_path / 'in', tmp_path / 'in', tmp_path / 'out', **SMALL_SAM)
     assert mask_iou(read_mask(tmp_path / 'out/masks/a.png'), upright) > 0.85
     apis.predict(run / 'epoch_3.pth', tmp_path / 'in', tmp_path / 'predicted')
@@ -162,7 +172,10 @@ def test_fit_then_predict_and_export(train, data, tmp_path):
     assert len(os.listdir(tmp_path / 'out/masks')) == 8
     assert 'max_epochs=2' in (tmp_path / 'out/config.py').read_text()
 
-    assert main(['predict', str(model), str(data / 'test/images'), '--out', str(tmp_path / 'new')]) == 0
+    assert (
+        main(['predict', str(model), str(data / 'test/images'), '--out', str(tmp_path / 'new')])
+        == 0
+    )
     assert main(['export', str(model)]) == 0
     session = onnxruntime.InferenceSession(str(tmp_path / 'out/export/model.onnx'))
     image = read_rgb(data / 'test/images/000.png')

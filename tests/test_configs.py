@@ -4,7 +4,18 @@ import shutil
 
 import pytest
 import torch
-from helpers import HOOK, REPOSITORY, SAM_B, TINY_LABELLING, TINY_MODEL, TINY_SCHEDULE, load, passes, scalars, tiny_config
+from helpers import (
+    HOOK,
+    REPOSITORY,
+    SAM_B,
+    TINY_LABELLING,
+    TINY_MODEL,
+    TINY_SCHEDULE,
+    load,
+    passes,
+    scalars,
+    tiny_config,
+)
 from mmengine.config import Config
 from mmengine.registry import init_default_scope
 from mmseg.registry import HOOKS, MODELS
@@ -16,7 +27,11 @@ from mmseg_see.utils.errors import InputError
 
 CONFIGS = sorted((REPOSITORY / 'configs').glob('[!_]*/*.py'))
 PLUGGED = [path.stem for path in CONFIGS if path.parent.name == 'plug_and_play']
-BRIEF = {'train_cfg.max_epochs': 2, 'train_dataloader.dataset.indices': 4, 'default_hooks.checkpoint.interval': 2}
+BRIEF = {
+    'train_cfg.max_epochs': 2,
+    'train_dataloader.dataset.indices': 4,
+    'default_hooks.checkpoint.interval': 2,
+}
 built_models = set()
 
 
@@ -28,7 +43,11 @@ def _scope():
 @pytest.mark.parametrize('path', CONFIGS, ids=lambda path: path.stem)
 def test_builds_and_is_listed(path):
     cfg = load_config(path)
-    assert all(HOOKS.build(hook) for hook in cfg.default_hooks.values() if hook and 'Visual' not in hook.type)
+    assert all(
+        HOOKS.build(hook)
+        for hook in cfg.default_hooks.values()
+        if hook and 'Visual' not in hook.type
+    )
     model = str(cfg.model)
     if path.stem not in PLUGGED and model not in built_models:
         if 'SAMAdapter' in model:
@@ -41,7 +60,11 @@ def test_builds_and_is_listed(path):
 def test_the_headline_config_is_the_papers_recipe():
     cfg = load_config('see_r50_cod10k_scribble')
     hook = cfg.default_hooks.pseudo_label
-    assert (hook.sam.model, hook.teacher_views.count, hook.pool.size) == ('facebook/sam-vit-huge', 12, 3)
+    assert (hook.sam.model, hook.teacher_views.count, hook.pool.size) == (
+        'facebook/sam-vit-huge',
+        12,
+        3,
+    )
     assert (hook.size, hook.interval, cfg.scale) == ((352, 352), 1, (352, 352))
     assert (cfg.train_dataloader.batch_size, cfg.train_cfg.max_epochs) == (12, 120)
 
@@ -60,7 +83,9 @@ def test_other_networks_train_and_predict(name, data, tmp_path):
     if 'sam-w' in name:
         cfg.model.segmentor.backbone.update(model=SAM_B, size=64)
     if 'pseudo_label' in cfg.default_hooks:
-        cfg.merge_from_dict(TINY_LABELLING | {f'{HOOK}.burn_in': 1, f'{HOOK}.teacher_views.count': 1})
+        cfg.merge_from_dict(
+            TINY_LABELLING | {f'{HOOK}.burn_in': 1, f'{HOOK}.teacher_views.count': 1}
+        )
     cfg.default_hooks.checkpoint.save_optimizer = False
     checkpoint = apis.train(cfg, tmp_path)
     losses = scalars(tmp_path, 'loss')
@@ -91,7 +116,13 @@ def every_kind(data, tmp_path_factory):
 )
 def test_methods_and_kinds_of_supervision_train(name, expected, every_kind, tmp_path):
     labelling = {} if name.startswith('mean') else TINY_LABELLING
-    apis.train(name, tmp_path, data_root=every_kind, size=64, options=TINY_MODEL | TINY_SCHEDULE | BRIEF | labelling)
+    apis.train(
+        name,
+        tmp_path,
+        data_root=every_kind,
+        size=64,
+        options=TINY_MODEL | TINY_SCHEDULE | BRIEF | labelling,
+    )
     assert passes(tmp_path) == expected
     assert min(scalars(tmp_path, 'loss')) > 0
 
@@ -119,7 +150,9 @@ def documented_ablations():
 def test_documented_ablations_train(settings, data, tmp_path):
     from mmseg_see.cli import main
 
-    tiny_config(data, BRIEF | {f'{HOOK}.sam.size': 128, f'{HOOK}.judge.min_agreement': 0}).dump(tmp_path / 'config.py')
+    tiny_config(data, BRIEF | {f'{HOOK}.sam.size': 128, f'{HOOK}.judge.min_agreement': 0}).dump(
+        tmp_path / 'config.py'
+    )
     # Whether four images pass the paper's thresholds is beside the point here.
     lenient = [f'{HOOK}.judge.tau_a=None', f'{HOOK}.judge.tau_r=None']
     arguments = [str(tmp_path / 'config.py'), '--work-dir', str(tmp_path / 'run')]

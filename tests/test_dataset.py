@@ -15,7 +15,9 @@ from mmseg_see.pseudo_labels.store import LabelStore
 from mmseg_see.utils.errors import InputError
 from mmseg_see.utils.images import read_mask
 
-LOAD, ANNOTATE, PACK = ({'type': t} for t in ('LoadImageFromFile', 'LoadAnnotations', 'PackSegInputs'))
+LOAD, ANNOTATE, PACK = (
+    {'type': t} for t in ('LoadImageFromFile', 'LoadAnnotations', 'PackSegInputs')
+)
 RESIZE = {'type': 'Resize', 'scale': (100, 70), 'keep_ratio': False}
 AUGMENT = [
     {'type': 'RandomFlip', 'prob': 0.7, 'direction': ['horizontal', 'vertical']},
@@ -49,7 +51,9 @@ def test_labels_stay_aligned_through_augmentations(tmp_path, head):
     dataset = SEEDataset(tmp_path, annotations='scribbles', pipeline=[*head, *AUGMENT, PACK])
     dataset.label_store = LabelStore(tmp_path / 'pool')
     label = torch.tensor(mask).float()
-    dataset.label_store.write(dataset.samples[0].key, [label, label * 0, 1 - label], [True, False, True])
+    dataset.label_store.write(
+        dataset.samples[0].key, [label, label * 0, 1 - label], [True, False, True]
+    )
     np.random.seed(0)
     for _ in range(20):
         item = dataset[0]
@@ -118,7 +122,9 @@ def test_every_batch_has_labelled_images(many, world_size, batch_size):
 
 def test_release_layouts_and_several_test_sets(data, tmp_path, monkeypatch):
     logged = []
-    monkeypatch.setattr('mmseg_see.datasets.dataset.print_log', lambda text, *_: logged.append(text))
+    monkeypatch.setattr(
+        'mmseg_see.datasets.dataset.print_log', lambda text, *_: logged.append(text)
+    )
     shutil.copytree(data / 'train/images', tmp_path / 'TrainDataset/Imgs')
     shutil.copytree(data / 'train/scribbles', tmp_path / 'TrainDataset/Scribble')
     for name in ('CAMO', 'NC4K'):
@@ -152,6 +158,9 @@ def test_simulated_annotations_are_seeded_and_true(data, tmp_path, kind):
     keys = [[sample.key for sample in simulated(seed)] for seed in (0, 1, 0)]
     assert keys[0] == keys[2] and (keys[0] != keys[1] or kind == 'boxes')
     for sample in simulated(0):
-        drawn, mask = sample.read_annotation().draw(sample.size), read_mask(masks / sample.path.name)
+        drawn, mask = (
+            sample.read_annotation().draw(sample.size),
+            read_mask(masks / sample.path.name),
+        )
         assert np.array_equal(drawn[drawn != 255], mask[drawn != 255])
         assert kind == 'boxes' or (drawn == 1).any() == mask.any()

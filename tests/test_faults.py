@@ -24,7 +24,9 @@ def test_a_run_killed_24_times_ends_as_an_uninterrupted_one(data, tmp_path):
     phases = ['encode'] * 6 + ['label', 'train', 'save'] * 6
     rng = random.Random(0)
     kills = [f'{phase}:{rng.randint(1, 3)}' for phase in phases]
-    result = subprocess.run([sys.executable, HERE / 'killed_runs.py', tmp_path, *kills], capture_output=True, text=True)
+    result = subprocess.run(
+        [sys.executable, HERE / 'killed_runs.py', tmp_path, *kills], capture_output=True, text=True
+    )
     assert result.returncode == 0, result.stderr[-3000:]
     assert result.stdout.count('KILLED') >= 20
     assert_same_run(tmp_path / 'killed/epoch_4.pth', tmp_path / 'whole/epoch_4.pth')
@@ -36,7 +38,9 @@ def test_a_full_disk_stops_clearly_and_keeps_the_last_checkpoint(run, data, tmp_
     last = Path(shutil.copy(run / 'epoch_2.pth', tmp_path))
     (tmp_path / 'last_checkpoint').write_text(str(last))
     tiny_config(data, {'default_hooks.checkpoint.max_keep_ckpts': 1}).dump(tmp_path / 'config.py')
-    command = f'ulimit -f 500; exec "{sys.executable}" -m mmseg_see train config.py --work-dir . --resume'
+    command = (
+        f'ulimit -f 500; exec "{sys.executable}" -m mmseg_see train config.py --work-dir . --resume'
+    )
     result = subprocess.run(['bash', '-c', command], cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 1
     assert 'Could not write' in result.stderr and 'Traceback' not in result.stderr
@@ -53,8 +57,15 @@ def test_a_new_run_neither_uses_nor_destroys_an_old_one(run, data, tmp_path):
 
 
 def test_load_from_takes_the_weights_but_not_the_pool(run, data, tmp_path):
-    options = {'load_from': str(run / 'epoch_3.pth'), 'train_cfg.max_epochs': 1, 'optim_wrapper.optimizer.lr': 0}
-    state, name = load(train_tiny(data, tmp_path, options))['state_dict'], 'student.backbone.conv1.weight'
+    options = {
+        'load_from': str(run / 'epoch_3.pth'),
+        'train_cfg.max_epochs': 1,
+        'optim_wrapper.optimizer.lr': 0,
+    }
+    state, name = (
+        load(train_tiny(data, tmp_path, options))['state_dict'],
+        'student.backbone.conv1.weight',
+    )
     assert torch.equal(state[name], load(run / 'epoch_3.pth')['state_dict'][name])
     assert passes(tmp_path) == [(0, 8)]
 
@@ -121,7 +132,9 @@ def test_the_stored_config_does_not_run(run, data, tmp_path, monkeypatch, backbo
 
 def test_statements_in_a_checkpoint_are_ignored(run, data, tmp_path):
     code = f'open({str(tmp_path / "ran")!r}, "w")\n'
-    path = edited(run, tmp_path, lambda c: c['meta'].update(config=code, cfg=code + c['meta']['cfg']))
+    path = edited(
+        run, tmp_path, lambda c: c['meta'].update(config=code, cfg=code + c['meta']['cfg'])
+    )
     readers = every_reader(path, data, tmp_path / 'out')
     assert readers[0]() == 4
     assert readers[3]().name == 'epoch_3.pth'

@@ -53,7 +53,9 @@ def test_every_format_gives_the_same_annotation(tmp_path, shapes, kind):
 
 def test_the_values_are_right(tmp_path):
     def drawn(*shapes):
-        return read(tmp_path, exports.to_labelme(tmp_path / 'x', shapes)).read_annotation().draw(SIZE)
+        return (
+            read(tmp_path, exports.to_labelme(tmp_path / 'x', shapes)).read_annotation().draw(SIZE)
+        )
 
     assert np.argwhere(drawn(CLICK, AWAY) == FOREGROUND).tolist() == [[20, 30]]
     assert np.argwhere(drawn(CLICK, AWAY) == BACKGROUND).tolist() == [[50, 5]]
@@ -89,7 +91,9 @@ def test_compressed_coco_counts_equal_pycocotools():
 
 
 def test_p_duts_has_only_labels_and_points(tmp_path):
-    path = write_json(tmp_path / 'x/a.json', {'shapes': [{'label': 'foreground', 'points': [[80, 60]]}]})
+    path = write_json(
+        tmp_path / 'x/a.json', {'shapes': [{'label': 'foreground', 'points': [[80, 60]]}]}
+    )
     assert read(tmp_path, path).read_annotation().draw(SIZE)[-1, -1] == FOREGROUND
 
 
@@ -112,13 +116,19 @@ def test_brushed_background_needs_the_user_to_say_what_brushes_are(tmp_path):
 def test_rotated_boxes(tmp_path):
     path = exports.to_cvat(tmp_path / 'x', [BOX])
     path.write_text(path.read_text().replace('occluded', 'rotation="90" occluded'))
-    assert (read(tmp_path, path).read_annotation().boxes * (80, 60)).round().tolist() == [[[25, 10], [55, 50]]]
+    assert (read(tmp_path, path).read_annotation().boxes * (80, 60)).round().tolist() == [
+        [[25, 10], [55, 50]]
+    ]
     path = exports.to_label_studio(tmp_path / 'y', [('a', 'box', [[40, 10], [70, 30]])])
     path.write_text(path.read_text().replace('"x":', '"rotation": 90, "x":'))
-    assert (read(tmp_path, path).read_annotation().boxes * (80, 60)).round().tolist() == [[[20, 10], [40, 40]]]
+    assert (read(tmp_path, path).read_annotation().boxes * (80, 60)).round().tolist() == [
+        [[20, 10], [40, 40]]
+    ]
 
 
-@pytest.mark.parametrize('name', ['../secret.png', '/etc/secret.png', 'http://127.0.0.1:9/secret.png'])
+@pytest.mark.parametrize(
+    'name', ['../secret.png', '/etc/secret.png', 'http://127.0.0.1:9/secret.png']
+)
 def test_names_in_an_export_are_only_text(tmp_path, name):
     save(tmp_path / 'secret.png', photo())
     path = exports.to_coco(tmp_path / 'x', [BOX])
@@ -178,7 +188,9 @@ def test_fuzzed_exports_give_a_result_or_a_clear_error(tmp_path, writer, random)
     else:
         data = bytearray(path.read_bytes())
         at = random.randrange(len(data))
-        data[at : at + random.randrange(4)] = random.choice([b'', b'-', b'9e99', b'nan', b'99999999', b'"', b'\xff'])
+        data[at : at + random.randrange(4)] = random.choice(
+            [b'', b'-', b'9e99', b'nan', b'99999999', b'"', b'\xff']
+        )
         path.write_bytes(data)
     try:
         drawn = read(tmp_path, path).read_annotation().draw(SIZE)

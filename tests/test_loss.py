@@ -58,7 +58,11 @@ def naive(outputs, samples, pseudo_weight):
 
 
 @given(
-    st.lists(st.tuples(st.sampled_from(['mask', 'marks', 'none']), st.integers(0, 3)), min_size=1, max_size=4),
+    st.lists(
+        st.tuples(st.sampled_from(['mask', 'marks', 'none']), st.integers(0, 3)),
+        min_size=1,
+        max_size=4,
+    ),
     st.sampled_from([1, 2]),
     st.integers(0, 1000),
 )

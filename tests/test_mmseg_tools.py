@@ -19,7 +19,9 @@ from mmseg_see.utils.images import read_grey, read_rgb
 
 
 def python(*arguments, **options):
-    result = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, timeout=300, **options)
+    result = subprocess.run(
+        [sys.executable, *arguments], capture_output=True, text=True, timeout=300, **options
+    )
     assert result.returncode == 0, result.stderr[-3000:]
     return result.stdout
 
@@ -34,15 +36,24 @@ def test_mmsegs_own_train_and_test_scripts(mmseg_tools, data, tmp_path):
 
 
 def test_importing_a_subpackage_first_registers_everything():
-    python('-c', 'import mmseg_see.datasets.dataset; from mmseg.registry import HOOKS, MODELS; '
-           'assert "PseudoLabelHook" in HOOKS.module_dict and "SEE" in MODELS.module_dict')
+    python(
+        '-c',
+        'import mmseg_see.datasets.dataset; from mmseg.registry import HOOKS, MODELS; '
+        'assert "PseudoLabelHook" in HOOKS.module_dict and "SEE" in MODELS.module_dict',
+    )
 
 
 def test_the_metric_equals_evaluate_on_the_saved_maps(run, data, tmp_path):
     sets = tmp_path / 'data/test'
     shutil.copytree(data / 'test', sets / 'A')
     shutil.copytree(data / 'train', sets / 'B')
-    metrics = apis.test(tiny_config(sets.parent), run / 'epoch_3.pth', tmp_path, out=tmp_path / 'out', show_dir=tmp_path / 'shown')
+    metrics = apis.test(
+        tiny_config(sets.parent),
+        run / 'epoch_3.pth',
+        tmp_path,
+        out=tmp_path / 'out',
+        show_dir=tmp_path / 'shown',
+    )
     for name, row in apis.evaluate(tmp_path / 'out/probabilities', sets).items():
         assert {key: metrics[f'{name}/{key}'] for key in row} == pytest.approx(row)
     assert metrics['S'] == pytest.approx((metrics['A/S'] + metrics['B/S']) / 2)
@@ -54,9 +65,14 @@ def test_tta_is_the_mean_of_the_mirrored_predictions(run, data, tmp_path):
     apis.test(tiny_config(data), run / 'epoch_3.pth', tmp_path, tta=True, out=tmp_path / 'out')
     model = init_model(tiny_config(data), str(run / 'epoch_3.pth'), 'cpu')
     image = read_rgb(data / 'test/images/000.png')[..., ::-1].copy()
-    plain, mirrored = (inference_model(model, x).seg_logits.data[0] for x in (image, image[:, ::-1].copy()))
+    plain, mirrored = (
+        inference_model(model, x).seg_logits.data[0] for x in (image, image[:, ::-1].copy())
+    )
     expected = (plain + mirrored.flip(1)) / 2
-    assert np.abs(read_grey(tmp_path / 'out/probabilities/000.png') / 255 - expected.numpy()).max() < 0.01
+    assert (
+        np.abs(read_grey(tmp_path / 'out/probabilities/000.png') / 255 - expected.numpy()).max()
+        < 0.01
+    )
 
 
 def test_init_model_inferencer_export_and_predict_agree(run, data, tmp_path, monkeypatch):
@@ -69,7 +85,9 @@ def test_init_model_inferencer_export_and_predict_agree(run, data, tmp_path, mon
         inference_model(init_model(tiny_config(data), checkpoint, 'cpu'), image),
         inference_model(init_model(config, slim, 'cpu'), image),
         inference_model(init_model(tiny_config(data), slim, 'cpu'), image),
-        MMSegInferencer(tiny_config(data), checkpoint, device='cpu')(image, return_datasamples=True),
+        MMSegInferencer(tiny_config(data), checkpoint, device='cpu')(
+            image, return_datasamples=True
+        ),
         MMSegInferencer(config, slim, device='cpu')(image, return_datasamples=True),
     ]
     for result in results:
@@ -108,7 +126,7 @@ def free_port():
         return str(probe.getsockname()[1])
 
 
-RECORDER = '''
+RECORDER = """
 import hashlib, json, os
 from pathlib import Path
 from mmengine.hooks import Hook
@@ -128,7 +146,7 @@ class Recorder(Hook):
         tensors = [*runner.model.module.teacher.parameters(), hook.store.pack(s.key for s in hook.samples)]
         digest = hashlib.sha256(b''.join(t.numpy().tobytes() for t in tensors)).hexdigest()
         Path(f'rank{runner.rank}.json').write_text(json.dumps([labelled, digest]))
-'''
+"""
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason='two CPU ranks')
@@ -145,17 +163,26 @@ def test_two_ranks_agree_and_resume_as_one(data, tmp_path, launcher):
     }
     tiny_config(root, options).dump(tmp_path / 'config.py')
     port = free_port()
-    env = os.environ | {'PYTHON': sys.executable, 'PYTHONPATH': str(tmp_path), 'PORT': port, 'OMP_NUM_THREADS': '1'}
+    env = os.environ | {
+        'PYTHON': sys.executable,
+        'PYTHONPATH': str(tmp_path),
+        'PORT': port,
+        'OMP_NUM_THREADS': '1',
+    }
     if launcher == 'pytorch':
         commands = [([REPOSITORY / 'tools/dist_train.sh', 'config.py', '2'], {})]
     else:  # what srun gives each task
         task = [sys.executable, REPOSITORY / 'tools/train.py', 'config.py', '--launcher', 'slurm']
         job = {'SLURM_NTASKS': '2', 'MASTER_ADDR': '127.0.0.1', 'MASTER_PORT': port}
         commands = [(task, job | {'SLURM_PROCID': rank, 'SLURM_LOCALID': rank}) for rank in '01']
-    ranks = [subprocess.Popen([*c, '--work-dir', 'run'], cwd=tmp_path, env=env | e) for c, e in commands]
+    ranks = [
+        subprocess.Popen([*c, '--work-dir', 'run'], cwd=tmp_path, env=env | e) for c, e in commands
+    ]
     assert not any(rank.wait(240) for rank in ranks)
 
-    (first, ours), (second, theirs) = (json.loads((tmp_path / f'rank{r}.json').read_text()) for r in (0, 1))
+    (first, ours), (second, theirs) = (
+        json.loads((tmp_path / f'rank{r}.json').read_text()) for r in (0, 1)
+    )
     assert ours == theirs
     assert (first, second) == (['000', '000', '002', '004', '006'], ['001', '003', '005', '007'])
     assert train_tiny(root, tmp_path / 'run', resume=True).name == 'epoch_3.pth'

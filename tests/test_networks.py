@@ -38,7 +38,9 @@ def test_grouping_equals_eq_9_to_12():
     prototypes = layer.prototypes
     for _ in range(3):
         queries = [layer.query(layer.norm_prototypes(p)) for p in prototypes]
-        assigned = [torch.stack([layer.key(f) @ q / 8**0.5 for q in queries]).softmax(0) for f in pixels]
+        assigned = [
+            torch.stack([layer.key(f) @ q / 8**0.5 for q in queries]).softmax(0) for f in pixels
+        ]
         updates = [
             sum(a[j] * layer.value(f) for a, f in zip(assigned, pixels, strict=True))
             / sum(a[j] for a in assigned)
@@ -72,7 +74,9 @@ def test_neck_equals_eq_14_and_15():
         x = attend.merge(torch.cat([reduced[k], up(joint, reduced[k])], 1))
         x = x * attend.channel.excite(x.mean((2, 3)))[..., None, None]
         joint = x * attend.spatial(torch.stack([x.mean(1), x.amax(1)], 1)).sigmoid()
-        assert torch.allclose(outputs[k], neck.fuse[k](torch.cat([reduced[k], joint], 1)), atol=1e-5)
+        assert torch.allclose(
+            outputs[k], neck.fuse[k](torch.cat([reduced[k], joint], 1)), atol=1e-5
+        )
 
 
 def test_head_equals_eq_16():

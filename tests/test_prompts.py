@@ -16,7 +16,11 @@ NOTHING = Annotation()
 def prompts(coarse, annotation=NOTHING, progress=0, **settings):
     coarse = None if coarse is None else coarse.astype(np.float32)
     rng = np.random.default_rng(0)
-    return [p for _, found in Prompter(**settings)(annotation, SIZE, coarse, rng, progress) for p in found]
+    return [
+        p
+        for _, found in Prompter(**settings)(annotation, SIZE, coarse, rng, progress)
+        for p in found
+    ]
 
 
 def pixels(points):

@@ -32,7 +32,16 @@ def browser():
 @pytest.fixture
 def page(browser, tmp_path):
     rows = [
-        Row(f'image {i:04}', 'points', i % 10 > 0, 'a reason', (i * 7 % 5000 + 1) / 5001, i / 5000, 40, 15)
+        Row(
+            f'image {i:04}',
+            'points',
+            i % 10 > 0,
+            'a reason',
+            (i * 7 % 5000 + 1) / 5001,
+            i / 5000,
+            40,
+            15,
+        )
         for i in range(4999)
     ]
     rows.append(Row(HOSTILE, 'points', True, 'a reason', 0.0, 0.5, 40, 15))
@@ -43,7 +52,9 @@ def page(browser, tmp_path):
 
 
 def names(page):
-    return page.execute_script("return [...document.querySelectorAll('h2')].map(h => h.textContent)")
+    return page.execute_script(
+        "return [...document.querySelectorAll('h2')].map(h => h.textContent)"
+    )
 
 
 def test_least_trusted_come_first_and_names_stay_text(page):
@@ -51,8 +62,12 @@ def test_least_trusted_come_first_and_names_stay_text(page):
     assert len(names(page)) == 50  # of 5,000: only one page is in the document
     assert page.title == 'Labels to review'
     picture, ring = (page.find_element('css selector', s).rect for s in ('img', '.click'))
-    assert (ring['x'] + ring['width'] / 2 - picture['x']) / picture['width'] == pytest.approx(1 / 6, abs=0.01)
-    assert (ring['y'] + ring['height'] / 2 - picture['y']) / picture['height'] == pytest.approx(1 / 4, abs=0.01)
+    assert (ring['x'] + ring['width'] / 2 - picture['x']) / picture['width'] == pytest.approx(
+        1 / 6, abs=0.01
+    )
+    assert (ring['y'] + ring['height'] / 2 - picture['y']) / picture['height'] == pytest.approx(
+        1 / 4, abs=0.01
+    )
 
 
 def test_sorting_filtering_and_paging(page):

@@ -33,7 +33,9 @@ def paletted():
     return image
 
 
-@pytest.mark.parametrize('image', [CODES, np.dstack([CODES] * 3), paletted(), CODES.astype(np.uint16)])
+@pytest.mark.parametrize(
+    'image', [CODES, np.dstack([CODES] * 3), paletted(), CODES.astype(np.uint16)]
+)
 def test_scribble_encodings(tmp_path, image):
     save(tmp_path / 'labels/a.png', image)
     assert np.array_equal(only_drawing(tmp_path), DRAWN)
@@ -151,7 +153,13 @@ def test_check_names_every_broken_file(tmp_path, capsys):
     for name in ('good', 'cut', 'broken', 'outside'):
         path = save(tmp_path / f'images/{name}.jpg', photo())
         write_json(tmp_path / f'labels/{name}.json', labelme(('crab', 'point', [[9, 9]])))
-    arguments = ['check', str(path.parent), str(tmp_path / 'labels'), '--out', str(tmp_path / 'out')]
+    arguments = [
+        'check',
+        str(path.parent),
+        str(tmp_path / 'labels'),
+        '--out',
+        str(tmp_path / 'out'),
+    ]
     assert main(arguments) == 0
     assert "'crab' -> object" in capsys.readouterr().out
     assert cv2.imread(str(tmp_path / 'out/previews/good.jpg')) is not None

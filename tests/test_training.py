@@ -72,7 +72,9 @@ def test_resuming_in_a_moved_folder_gives_the_same_run(run, data, tmp_path):
     assert passes(tmp_path) == [(1, 8), (2, 8)]
 
 
-def test_masks_never_reach_a_weak_run_and_nothing_is_encoded_twice(run, data, tmp_path, monkeypatch):
+def test_masks_never_reach_a_weak_run_and_nothing_is_encoded_twice(
+    run, data, tmp_path, monkeypatch
+):
     monkeypatch.delattr(Sam, 'encode')
     bare = shutil.copytree(data, tmp_path / 'bare', ignore=shutil.ignore_patterns('masks'))
     assert_same_run(train_tiny(bare, tmp_path / 'a'), run / 'epoch_3.pth')

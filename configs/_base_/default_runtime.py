@@ -7,9 +7,7 @@ env_cfg = dict(
 )
 randomness = dict(seed=0)
 visualizer = dict(
-    type='SegLocalVisualizer',
-    name='visualizer',
-    vis_backends=[dict(type='LocalVisBackend')],
+    type='SegLocalVisualizer', name='visualizer', vis_backends=[dict(type='LocalVisBackend')]
 )
 log_processor = dict(by_epoch=True)
 log_level = 'INFO'

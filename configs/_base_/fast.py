@@ -18,9 +18,7 @@ model = dict(
             img_size=224,
         ),
         neck=dict(in_channels=[384] * 4, channels=32, scales=[4, 2, 1, 1]),
-        decode_head=dict(
-            in_channels=[32, 32, 32, 32, 384], channels=32, dilations=[1, 3, 6]
-        ),
+        decode_head=dict(in_channels=[32, 32, 32, 32, 384], channels=32, dilations=[1, 3, 6]),
     ),
     loss=dict(pseudo_weight=1.0, sparse_weight=0.3),
 )
@@ -28,14 +26,10 @@ train_pipeline = [
     dict(type='LoadImageFromFile'),
     dict(type='Resize', scale=(288, 288), keep_ratio=False),
     dict(type='LoadAnnotations'),
-    dict(
-        type='RandomFlip', prob=0.75, direction=['horizontal', 'vertical', 'diagonal']
-    ),
+    dict(type='RandomFlip', prob=0.75, direction=['horizontal', 'vertical', 'diagonal']),
     dict(type='RandomRotate', prob=0.3, degree=30),
     dict(
-        type='RandomChoiceResize',
-        scales=[(s, s) for s in (224, 224, 256, 288)],
-        keep_ratio=False,
+        type='RandomChoiceResize', scales=[(s, s) for s in (224, 224, 256, 288)], keep_ratio=False
     ),
     dict(type='RandomCrop', crop_size=scale),
     dict(
@@ -54,9 +48,7 @@ test_pipeline = [
     dict(type='PackSegInputs'),
 ]
 tta_pipeline = [*test_pipeline[:2], _base_.tta_pipeline[-1]]
-train_dataloader = dict(
-    batch_size=8, num_workers=0, dataset=dict(pipeline=train_pipeline)
-)
+train_dataloader = dict(batch_size=8, num_workers=0, dataset=dict(pipeline=train_pipeline))
 val_dataloader = dict(num_workers=0, dataset=dict(pipeline=test_pipeline))
 test_dataloader = dict(num_workers=0, dataset=dict(pipeline=test_pipeline))
 
@@ -78,7 +70,7 @@ default_hooks = dict(
         size=scale,
         burn_in=2,
         interval=2,
-        sam=dict(model='facebook/sam2.1-hiera-tiny', size=512),
+        sam=dict(model='facebook/sam2.1-hiera-tiny', size=512, precision='auto'),
         teacher_views=dict(count=2, scales=[1.0], orientations='flips', random=False),
         sam_views=dict(count=2),
         prompter=dict(sets=['', 'negatives+box', 'points+mask'], only_marked=True),

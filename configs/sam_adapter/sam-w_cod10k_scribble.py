@@ -7,11 +7,7 @@ model = dict(
         type='EncoderDecoder',
         backbone=dict(type='SAMAdapterBackbone', model='facebook/sam-vit-huge'),
         decode_head=dict(
-            type='FCNHead',
-            in_channels=256,
-            channels=64,
-            num_classes=2,
-            norm_cfg=dict(type='BN'),
+            type='FCNHead', in_channels=256, channels=64, num_classes=2, norm_cfg=dict(type='BN')
         ),
     ),
 )

@@ -17,14 +17,7 @@ Entry = Drawing | PixelFile
 
 EXPORT_SUFFIXES = ('.json', '.xml', '.zip', '.txt')
 # Lists and notes that tools and data sets keep beside the annotations.
-COMPANIONS = {
-    'notes.json',
-    'classes.txt',
-    'train.txt',
-    'val.txt',
-    'test.txt',
-    'readme.txt',
-}
+COMPANIONS = {'notes.json', 'classes.txt', 'train.txt', 'val.txt', 'test.txt', 'readme.txt'}
 MAX_EXPORT_BYTES = 2**30
 
 
@@ -54,9 +47,7 @@ def find_entries(
 
     # Beside a tool's own files, JPEGs are its copies of the photos.
     wanted = ('.png',) if entries else IMAGE_SUFFIXES
-    pictures = [
-        p for p in files if p.suffix.lower() in wanted and p.resolve() not in photos
-    ]
+    pictures = [p for p in files if p.suffix.lower() in wanted and p.resolve() not in photos]
     return entries + _pixel_files(folder, pictures, options)
 
 
@@ -65,9 +56,7 @@ def strip_affixes(stem: str, options: ReadOptions) -> str | None:
     folder, slash, name = stem.rpartition('/')
     if not (name.startswith(options.prefix) and name.endswith(options.suffix)):
         return None
-    return (
-        folder + slash + name.removeprefix(options.prefix).removesuffix(options.suffix)
-    )
+    return folder + slash + name.removeprefix(options.prefix).removesuffix(options.suffix)
 
 
 def _pixel_files(folder: Path, files: list[Path], options: ReadOptions) -> list[Entry]:
@@ -76,9 +65,7 @@ def _pixel_files(folder: Path, files: list[Path], options: ReadOptions) -> list[
     if halves >= {'gt', 'mask'} and options.pixels != 'masks':
         return [
             PixelFile(
-                path,
-                stem.removeprefix('gt/'),
-                folder / 'mask' / path.relative_to(folder / 'gt'),
+                path, stem.removeprefix('gt/'), folder / 'mask' / path.relative_to(folder / 'gt')
             )
             for stem, path in by_stem
             if stem.startswith('gt/')
@@ -91,9 +78,7 @@ def _read_export(path: Path, stem: str, names: dict[int, str]) -> list[Drawing]:
     with blaming(path):
         _require_sane_size(path.stat().st_size)
         if path.suffix.lower() == '.txt':
-            return [
-                yolo.read(path.read_text(encoding='utf-8-sig'), str(path), stem, names)
-            ]
+            return [yolo.read(path.read_text(encoding='utf-8-sig'), str(path), stem, names)]
         if path.suffix.lower() != '.zip':
             return _parse(path.read_bytes(), str(path), stem)
         # Members are read into memory; nothing is extracted.
@@ -118,9 +103,7 @@ def _is_export(member: Path) -> bool:
 
 def _require_sane_size(size: int) -> None:
     if size > MAX_EXPORT_BYTES:
-        raise ValueError(
-            'past the limit of 1 GB for one annotation file; export in parts'
-        )
+        raise ValueError('past the limit of 1 GB for one annotation file; export in parts')
 
 
 def _parse(content: bytes, source: str, stem: str) -> list[Drawing]:

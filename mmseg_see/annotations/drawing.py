@@ -71,9 +71,7 @@ class Drawing:
                         canvas = strokes if shape.kind == 'stroke' else regions
                         _draw_outline(canvas, shape.kind, xy, value)
 
-        has_sparse_objects = (
-            clicks[FOREGROUND] or boxes or (strokes == FOREGROUND).any()
-        )
+        has_sparse_objects = clicks[FOREGROUND] or boxes or (strokes == FOREGROUND).any()
         if (regions == FOREGROUND).any() and not has_sparse_objects:
             return Annotation(mask=regions == FOREGROUND)
         strokes = np.where(strokes == UNLABELLED, regions, strokes)
@@ -88,9 +86,7 @@ class Drawing:
 def _pixels_of_clicks(xy: np.ndarray, size: Size) -> np.ndarray:
     limit = np.array(size[::-1])
     for x, y in xy[((xy < -EDGE_TOLERANCE) | (xy > limit + EDGE_TOLERANCE)).any(1)]:
-        raise ValueError(
-            f'the point ({x:g}, {y:g}) lies outside the image, {size[1]} x {size[0]}'
-        )
+        raise ValueError(f'the point ({x:g}, {y:g}) lies outside the image, {size[1]} x {size[0]}')
     return np.clip(np.floor(xy), 0, limit - 1)[:, ::-1]
 
 

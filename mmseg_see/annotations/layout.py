@@ -55,6 +55,4 @@ def absent_sets(expected: Sequence[str], found: Sequence[str]) -> list[str]:
 
 
 def _folders(parent: Path) -> list[Path]:
-    return sorted(
-        p for p in parent.iterdir() if p.is_dir() and not p.name.startswith('.')
-    )
+    return sorted(p for p in parent.iterdir() if p.is_dir() and not p.name.startswith('.'))

@@ -44,12 +44,7 @@ class Sample:
         annotation = sample.read_annotation()
         maps = [m for m in (annotation.strokes, annotation.mask) if m is not None]
         content = hashlib.sha256(annotation.kind.encode())
-        for array in (
-            annotation.foreground,
-            annotation.background,
-            annotation.boxes,
-            *maps,
-        ):
+        for array in (annotation.foreground, annotation.background, annotation.boxes, *maps):
             content.update(repr(array.shape).encode() + array.tobytes())
         digest = file_digest(self.path)
         return replace(

@@ -12,17 +12,13 @@ SPECK = 0.05  # of the largest object's area
 
 def simulate_points(mask: np.ndarray, rng: np.random.Generator) -> Shapes:
     """A click on each object and one on the background, away from the boundary."""
-    regions = [('foreground', part) for part in _objects(mask)] + [
-        ('background', ~mask)
-    ]
+    regions = [('foreground', part) for part in _objects(mask)] + [('background', ~mask)]
     shapes = []
     for label, region in regions:
         if region.any():
             depth = _depth(region)
             row, column = rng.choice(np.argwhere(depth >= 0.3 * depth.max())).tolist()
-            shapes.append(
-                {'label': label, 'shape_type': 'point', 'points': [[column, row]]}
-            )
+            shapes.append({'label': label, 'shape_type': 'point', 'points': [[column, row]]})
     return shapes
 
 
@@ -30,11 +26,7 @@ def simulate_boxes(mask: np.ndarray) -> Shapes:
     """The tight box of each object."""
     boxes = (cv2.boundingRect(part.view(np.uint8)) for part in _objects(mask))
     return [
-        {
-            'label': 'foreground',
-            'shape_type': 'rectangle',
-            'points': [[x, y], [x + w, y + h]],
-        }
+        {'label': 'foreground', 'shape_type': 'rectangle', 'points': [[x, y], [x + w, y + h]]}
         for x, y, w, h in boxes
     ]
 
@@ -45,23 +37,16 @@ def simulate_scribble(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
     def stroke(paths: list[np.ndarray]) -> np.ndarray:
         lines = [path.astype(np.int32) for path in paths]
-        return (
-            cv2.polylines(np.zeros(mask.shape, np.uint8), lines, False, (1,), thickness)
-            > 0
-        )
+        return cv2.polylines(np.zeros(mask.shape, np.uint8), lines, False, (1,), thickness) > 0
 
     scribble = np.zeros(mask.shape, np.uint8)
     scribble[stroke([_spine(part) for part in _objects(mask)]) & mask] = 1
     near = _depth(~mask, border=False) < rng.uniform(0.05, 0.12) * max(mask.shape)
     outlines, _ = cv2.findContours(
-        (near if mask.any() else ~mask).view(np.uint8),
-        cv2.RETR_EXTERNAL,
-        cv2.CHAIN_APPROX_NONE,
+        (near if mask.any() else ~mask).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
     )
     ring = max(outlines, key=len)[:, 0]
-    arc = np.roll(ring, rng.integers(len(ring)), 0)[
-        : 1 + int(len(ring) * rng.uniform(0.3, 0.6))
-    ]
+    arc = np.roll(ring, rng.integers(len(ring)), 0)[: 1 + int(len(ring) * rng.uniform(0.3, 0.6))]
     scribble[stroke([arc]) & ~mask] = 2
     return scribble
 
@@ -69,9 +54,7 @@ def simulate_scribble(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def _objects(mask: np.ndarray) -> list[np.ndarray]:
     count, numbers, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
     areas = stats[:, cv2.CC_STAT_AREA]
-    return [
-        numbers == n for n in range(1, count) if areas[n] >= SPECK * areas[1:].max()
-    ]
+    return [numbers == n for n in range(1, count) if areas[n] >= SPECK * areas[1:].max()]
 
 
 def _depth(region: np.ndarray, border: bool = True) -> np.ndarray:

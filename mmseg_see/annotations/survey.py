@@ -37,18 +37,12 @@ class Survey:
         counts = ', '.join(f'{count} {kind}' for kind, count in kinds)
         lines = [f'{len(self.samples)} images: {counts}']
         if self.classes:
-            roles = (
-                f'{name!r} -> {role}' for name, role in sorted(self.classes.items())
-            )
+            roles = (f'{name!r} -> {role}' for name, role in sorted(self.classes.items()))
             lines.append(f'Classes: {abridge(roles, 30)}')
         if resized := [sample.name for sample in self.samples if sample.resized]:
-            lines.append(
-                f"{len(resized)} resized to their image's size: {abridge(resized)}"
-            )
+            lines.append(f"{len(resized)} resized to their image's size: {abridge(resized)}")
         if self.unpaired:
-            lines.append(
-                f'{len(self.unpaired)} without an image: {abridge(self.unpaired)}'
-            )
+            lines.append(f'{len(self.unpaired)} without an image: {abridge(self.unpaired)}')
         return '\n'.join(lines)
 
 
@@ -73,19 +67,13 @@ def survey(
         entries = find_entries(Path(location), options, resolved, found.faults)
         matched = _match(entries, index, found)
         if not matched and len(found.faults) == known_faults:
-            raise InputError(
-                _why_nothing_pairs(location, entries, list(photos.values()))
-            )
+            raise InputError(_why_nothing_pairs(location, entries, list(photos.values())))
         _note_classes(location, entries, options, found)
         for stem, entry in matched:
             paired[stem].append((entry, options))
 
-    samples = choose(
-        [Sample(stem, path, paired[stem]) for stem, path in photos.items()]
-    )
-    for result in progress(
-        map_ahead(_inspect, samples), 'Checking files', len(samples)
-    ):
+    samples = choose([Sample(stem, path, paired[stem]) for stem, path in photos.items()])
+    for result in progress(map_ahead(_inspect, samples), 'Checking files', len(samples)):
         if isinstance(result, Sample):
             found.samples.append(result)
         else:
@@ -112,9 +100,7 @@ def find_photos(location: Path, sources: Sequence[Source] = ()) -> dict[str, Pat
     return index_by_stem(location, paths)
 
 
-def _match(
-    entries: list[Entry], index: ImageIndex, found: Survey
-) -> list[tuple[str, Entry]]:
+def _match(entries: list[Entry], index: ImageIndex, found: Survey) -> list[tuple[str, Entry]]:
     taken: dict[tuple[str, type], Entry] = {}
     for entry in entries:
         try:
@@ -125,15 +111,11 @@ def _match(
         if stem is None:
             found.unpaired.append(entry.source)
         elif (first := taken.setdefault((stem, type(entry)), entry)) is not entry:
-            found.faults.append(
-                f'{first.source} and {entry.source} both annotate {stem}.'
-            )
+            found.faults.append(f'{first.source} and {entry.source} both annotate {stem}.')
     return [(stem, entry) for (stem, _), entry in taken.items()]
 
 
-def _why_nothing_pairs(
-    location: PathLike, entries: list[Entry], photos: list[Path]
-) -> str:
+def _why_nothing_pairs(location: PathLike, entries: list[Entry], photos: list[Path]) -> str:
     seen = f'is named like {entries[0].source}' if entries else 'holds no annotations'
     examples = dict.fromkeys(path.name for path in (*photos[:2], photos[-1]))
     return (
@@ -152,9 +134,7 @@ def _note_classes(
     present = set(map(plain_name, roles))
     for name in (*options.foreground, *options.background):
         if roles and plain_name(name) not in present:
-            found.faults.append(
-                f'{location}: no class {name!r} among {abridge(roles, 30)}.'
-            )
+            found.faults.append(f'{location}: no class {name!r} among {abridge(roles, 30)}.')
     if options.pixels is None and any(_brushes_background(d, roles) for d in drawings):
         found.faults.append(
             f'{location}: background is painted with a brush, so brush regions may be '
@@ -163,9 +143,7 @@ def _note_classes(
 
 
 def _brushes_background(drawing: Drawing, roles: dict[str, str]) -> bool:
-    return any(
-        s.kind == 'brush' and roles[s.label] == 'background' for s in drawing.shapes
-    )
+    return any(s.kind == 'brush' and roles[s.label] == 'background' for s in drawing.shapes)
 
 
 def _inspect(sample: Sample) -> Sample | str:

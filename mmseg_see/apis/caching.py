@@ -17,26 +17,19 @@ class CachedModel:
     gigabytes: float
 
 
-def cache(
-    folder: PathLike | None = None, *, max_gb: float | None = None
-) -> list[CachedModel]:
+def cache(folder: PathLike | None = None, *, max_gb: float | None = None) -> list[CachedModel]:
     """What the cache holds, after deleting its oldest embeddings down to ``max_gb``."""
     if max_gb is not None and max_gb < 0:
         raise InputError(f'max_gb is {max_gb}; use 0 to empty the cache.')
     sizes = defaultdict(list)
     total = 0
-    for path, stat in sorted(
-        entries(cache_folder(folder)), key=lambda e: -e[1].st_mtime
-    ):
+    for path, stat in sorted(entries(cache_folder(folder)), key=lambda e: -e[1].st_mtime):
         total += stat.st_size
         if max_gb is not None and total > max_gb * 2**30:
             path.unlink(missing_ok=True)
         else:
             sizes[path.parent].append(stat.st_size)
-    return [
-        CachedModel(_name(model), model, len(s), sum(s) / 2**30)
-        for model, s in sizes.items()
-    ]
+    return [CachedModel(_name(model), model, len(s), sum(s) / 2**30) for model, s in sizes.items()]
 
 
 def _name(model: Path) -> str:

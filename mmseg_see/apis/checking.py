@@ -37,7 +37,5 @@ def check(
             drawn = pictures.with_annotation(image, sample.read_annotation())
             write_image(folder / f'{sample.name}.jpg', drawn)
 
-        list(
-            map_ahead(draw, annotated[:: max(1, len(annotated) // previews)][:previews])
-        )
+        list(map_ahead(draw, annotated[:: max(1, len(annotated) // previews)][:previews]))
     return found

@@ -12,15 +12,7 @@ from ..utils.files import PathLike
 
 FAST_RECIPE = '_base_/fast.py'
 LOADERS = ('train_dataloader', 'val_dataloader', 'test_dataloader')
-LABELLER_KEYS = (
-    'sam',
-    'cache',
-    'teacher_views',
-    'sam_views',
-    'prompter',
-    'selector',
-    'judge',
-)
+LABELLER_KEYS = ('sam', 'cache', 'teacher_views', 'sam_views', 'prompter', 'selector', 'judge')
 # What the Runner reads, beside the keys that every config here has.
 OPTIONAL_KEYS = (
     'work_dir', 'custom_hooks', 'compile', 'auto_scale_lr', 'find_unused_parameters',
@@ -43,9 +35,7 @@ def find_config(name: PathLike) -> Path:
     stem = Path(name).name.removesuffix('.py')
     if stem not in shipped:
         close = ', '.join(difflib.get_close_matches(stem, shipped))
-        raise InputError(
-            f'{name}: no such config.' + (f' Shipped: {close}.' if close else '')
-        )
+        raise InputError(f'{name}: no such config.' + (f' Shipped: {close}.' if close else ''))
     return shipped[stem]
 
 
@@ -64,9 +54,7 @@ def load_config(
     options = dict(options or {})
     for key in options:
         if key.split('.')[0] not in (*cfg, *OPTIONAL_KEYS):
-            raise InputError(
-                f'{key}: the config has no such setting. See docs/configs.md.'
-            )
+            raise InputError(f'{key}: the config has no such setting. See docs/configs.md.')
     if data_root := data_root or options.get('data_root'):
         cfg.data_root = str(data_root)
         for loader in filter(None, map(cfg.get, LOADERS)):
@@ -109,9 +97,7 @@ def set_input_size(cfg: Config, size: tuple[int, int]) -> None:
     cfg.scale = tuple(size[::-1])
 
 
-def labeller_settings(
-    options: Mapping[str, Any],
-) -> tuple[tuple[int, int], dict[str, Any]]:
+def labeller_settings(options: Mapping[str, Any]) -> tuple[tuple[int, int], dict[str, Any]]:
     """The fast recipe's label size and ``Labeller`` arguments, with ``options`` applied."""
     recipe = Config.fromfile(config_folder() / FAST_RECIPE, import_custom_modules=False)
     hook = recipe.default_hooks.pseudo_label

@@ -27,10 +27,7 @@ SCHEDULE = {
     'log_level': 'ERROR',
 }
 RUNS = {
-    'see': {
-        'default_hooks.pseudo_label.burn_in': 7,
-        'default_hooks.pseudo_label.interval': 10,
-    },
+    'see': {'default_hooks.pseudo_label.burn_in': 7, 'default_hooks.pseudo_label.interval': 10},
     'scribbles_only': {'default_hooks.pseudo_label': None},
 }
 logger = logging.getLogger('mmseg_see')
@@ -46,15 +43,9 @@ def demo(out: PathLike = 'work_dirs/demo') -> dict[str, dict[str, float]]:
     write_data_set(data, TRAIN_IMAGES, TEST_IMAGES)
     scores, checkpoints = {}, {}
     for name, options in RUNS.items():
-        logger.info(
-            f'Training "{name}" on {TRAIN_IMAGES} images with simulated scribbles'
-        )
+        logger.info(f'Training "{name}" on {TRAIN_IMAGES} images with simulated scribbles')
         checkpoint = train(
-            FAST_RECIPE,
-            folder / name,
-            data_root=data,
-            size=140,
-            options=SCHEDULE | options,
+            FAST_RECIPE, folder / name, data_root=data, size=140, options=SCHEDULE | options
         )
         assert checkpoint is not None
         predict(checkpoint, data / 'test' / 'images', folder / name / 'test')
@@ -70,13 +61,9 @@ def demo(out: PathLike = 'work_dirs/demo') -> dict[str, dict[str, float]]:
 def _picture(folder: Path, checkpoint: Path) -> np.ndarray:
     data = folder / 'data'
     scribbles = [(data / 'train' / 'scribbles', ReadOptions())]
-    samples = survey(
-        data / 'train' / 'images', scribbles, lambda found: found[:SHOWN]
-    ).samples
+    samples = survey(data / 'train' / 'images', scribbles, lambda found: found[:SHOWN]).samples
     pool = LabelStore(folder / 'see' / 'shown_labels')
-    pool.unpack(
-        read_checkpoint(checkpoint)[POOL_KEY], [sample.key for sample in samples]
-    )
+    pool.unpack(read_checkpoint(checkpoint)[POOL_KEY], [sample.key for sample in samples])
     rows = []
     for sample in samples:
         image, file = sample.read_image(), sample.path.name
@@ -85,9 +72,7 @@ def _picture(folder: Path, checkpoint: Path) -> np.ndarray:
         rows.append(
             {
                 'training image': image,
-                'simulated scribble': pictures.with_annotation(
-                    image, sample.read_annotation()
-                ),
+                'simulated scribble': pictures.with_annotation(image, sample.read_annotation()),
                 'pseudo-label': pictures.with_mask(image, labels[0].numpy() >= 0.5)
                 if labels
                 else image,

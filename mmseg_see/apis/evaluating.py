@@ -50,9 +50,7 @@ def evaluate(
 
     results = list(progress(map_ahead(_score, pairs), 'Scoring', len(pairs)))
     raise_faults([result for result in results if isinstance(result, str)])
-    scored = [
-        (p, s) for p, s in zip(pairs, results, strict=True) if isinstance(s, Scores)
-    ]
+    scored = [(p, s) for p, s in zip(pairs, results, strict=True) if isinstance(s, Scores)]
     means = {
         row: Scores.mean([scores for pair, scores in scored if pair.row == row])
         for row in dict.fromkeys(pair.row for pair in pairs)
@@ -62,9 +60,7 @@ def evaluate(
         content = rows if len(rows) > 1 else next(iter(rows.values()))
         write_atomically(paths['.json'], json.dumps(content, indent=2) + '\n')
     if csv_file:
-        lines = (
-            [pair.row, pair.name, *scores.summary().values()] for pair, scores in scored
-        )
+        lines = ([pair.row, pair.name, *scores.summary().values()] for pair, scores in scored)
         write_csv(paths['.csv'], ['row', 'image', *KEYS], lines)
     if curves_file:
         from ..evaluation.curves import draw_curves  # matplotlib is slow to import
@@ -90,9 +86,7 @@ def _pair_all(methods: list[Path], masks: Path) -> list[_Pair]:
                     f'{len(truths)} masks: {abridge(truths[name].name for name in missing)}. '
                     f'It has {abridge(path.name for path in found.values()) or "no images"}.'
                 )
-            pairs += [
-                _Pair(row, name, found[name], path) for name, path in truths.items()
-            ]
+            pairs += [_Pair(row, name, found[name], path) for name, path in truths.items()]
     return pairs
 
 
@@ -110,18 +104,12 @@ def _test_sets(folder: Path) -> dict[str, dict[str, Path]]:
     if own := layout.find(folder, 'masks'):
         return {'': _index(own)}
     names = dict.fromkeys(path.relative_to(folder).parts[0] for path in files)
-    return {
-        name: _index(layout.find(folder / name, 'masks') or folder / name)
-        for name in names
-    }
+    return {name: _index(layout.find(folder / name, 'masks') or folder / name) for name in names}
 
 
 def _score(pair: _Pair) -> Scores | str:
     try:
-        mask, prediction = (
-            images.read_mask(pair.mask),
-            images.read_grey(pair.prediction),
-        )
+        mask, prediction = (images.read_mask(pair.mask), images.read_grey(pair.prediction))
     except InputError as error:
         return str(error)
     if prediction.max() == 1:  # a 0/1 mask, as MMSeg saves one

@@ -39,19 +39,11 @@ def export(
     """
     trained = Trained.load(checkpoint, config=config)
     names = ['model.pth', 'model.py', *(['model.onnx'] if onnx else [])]
-    folder = claim(
-        out or Path(checkpoint).parent / 'export', names, [checkpoint, config]
-    )
+    folder = claim(out or Path(checkpoint).parent / 'export', names, [checkpoint, config])
     text = _plain_config(trained).pretty_text
-    meta = {
-        'cfg': text,
-        'dataset_meta': SEEDataset.METAINFO,
-        VERSION_KEY: FORMAT_VERSION,
-    }
+    meta = {'cfg': text, 'dataset_meta': SEEDataset.METAINFO, VERSION_KEY: FORMAT_VERSION}
     with atomic_path(folder / 'model.pth') as partial:
-        torch.save(
-            {'meta': meta, 'state_dict': dict(trained.segmentor.state_dict())}, partial
-        )
+        torch.save({'meta': meta, 'state_dict': dict(trained.segmentor.state_dict())}, partial)
     write_atomically(folder / 'model.py', text)
     if onnx:
         _write_onnx(trained, folder / 'model.onnx')
@@ -99,9 +91,7 @@ def _write_onnx(trained: Trained, path: Path) -> None:
 
     model = _Deployed(trained.frozen('float32', 'cpu')).eval()
     generator = torch.Generator().manual_seed(0)
-    images = torch.randint(
-        256, (5, *trained.size, 3), generator=generator, dtype=torch.uint8
-    )
+    images = torch.randint(256, (5, *trained.size, 3), generator=generator, dtype=torch.uint8)
     with atomic_path(path) as partial, torch.no_grad():
         torch.onnx.export(
             model,
@@ -117,13 +107,9 @@ def _write_onnx(trained: Trained, path: Path) -> None:
         notes = {VERSION_KEY: FORMAT_VERSION, 'threshold': trained.threshold}
         onnx.helper.set_model_props(graph, {k: json.dumps(v) for k, v in notes.items()})
         onnx.save(graph, partial)
-        session = onnxruntime.InferenceSession(
-            str(partial), providers=['CPUExecutionProvider']
-        )
+        session = onnxruntime.InferenceSession(str(partial), providers=['CPUExecutionProvider'])
         (theirs,) = session.run(None, {'image': images[2:].numpy()})
         gap = float((model(images[2:]) - torch.from_numpy(theirs)).abs().max())
         if not gap <= ONNX_TOLERANCE:
-            raise InputError(
-                f'{path}: not written, as it differs from torch by {gap:.2g}.'
-            )
+            raise InputError(f'{path}: not written, as it differs from torch by {gap:.2g}.')
     logger.info(f'ONNX agrees with torch within {gap:.1g}.')

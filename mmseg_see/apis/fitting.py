@@ -86,11 +86,7 @@ def fit(
     if dry_run:
         return None
 
-    run = (
-        folder
-        / 'runs'
-        / text_digest(cfg.pretty_text, [s.key for s in found.samples])[:12]
-    )
+    run = folder / 'runs' / text_digest(cfg.pretty_text, [s.key for s in found.samples])[:12]
     last = last_checkpoint(run)
     if last is None or last.name != f'epoch_{cfg.train_cfg.max_epochs}.pth':
         last = train(cfg, run, resume=True)
@@ -99,14 +95,7 @@ def fit(
     export(checkpoint, folder, onnx=False)
     hook = cfg.default_hooks.pseudo_label
     settings = {name: hook[name] for name in LABELLER_KEYS}
-    label(
-        images,
-        annotations,
-        folder,
-        checkpoint=checkpoint,
-        reading=reading,
-        options=settings,
-    )
+    label(images, annotations, folder, checkpoint=checkpoint, reading=reading, options=settings)
     return folder / 'model.pth'
 
 
@@ -117,14 +106,10 @@ def _size_schedule(cfg: Config, samples: list[Sample], epochs: int | None) -> No
     cfg.train_cfg.max_epochs = epochs or max(cfg.train_cfg.max_epochs, enough)
     every = math.ceil(cfg.train_cfg.max_epochs / (PASSES + 1))
     cfg.default_hooks.pseudo_label.update(burn_in=every, interval=every)
-    cfg.default_hooks.checkpoint.interval = cfg.train_cfg.val_interval = math.ceil(
-        50 / steps
-    )
+    cfg.default_hooks.checkpoint.interval = cfg.train_cfg.val_interval = math.ceil(50 / steps)
 
 
-def _paths(
-    images: PathLike, annotations: PathLike, reading: dict[str, Any]
-) -> dict[str, Any]:
+def _paths(images: PathLike, annotations: PathLike, reading: dict[str, Any]) -> dict[str, Any]:
     return {
         'images': str(Path(images).absolute()),
         'annotations': {'path': str(Path(annotations).absolute()), **reading},

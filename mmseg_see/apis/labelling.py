@@ -84,18 +84,13 @@ def label(
         trained = Trained.load(checkpoint, role='teacher')
         round_ = Round(trained.size, trained.frozen())
     assert labeller.embedder is not None
-    models = (
-        labeller.embedder.sam.fingerprint,
-        checkpoint and file_digest(Path(checkpoint)),
-    )
+    models = (labeller.embedder.sam.fingerprint, checkpoint and file_digest(Path(checkpoint)))
     method = {k: v for k, v in settings.items() if k not in ('sam', 'cache')}
     results = Results(folder, text_digest(__version__, models, method))
 
     rows = {sample.name: results.current(sample) for sample in samples}
     changed = [sample for sample in samples if rows[sample.name] is None]
-    logger.info(
-        f'Labelling {len(changed)} images; {len(rows) - len(changed)} are up to date.'
-    )
+    logger.info(f'Labelling {len(changed)} images; {len(rows) - len(changed)} are up to date.')
     for sample in changed:
         if sample.kind == 'mask':
             rows[sample.name] = _write_given_mask(results, sample)
@@ -105,9 +100,7 @@ def label(
     results.keep_only(rows)
 
     ranked = sorted(filter(None, rows.values()), key=lambda row: row.trust)
-    write_csv(
-        folder / 'scores.csv', [f.name for f in fields(Row)], map(astuple, ranked)
-    )
+    write_csv(folder / 'scores.csv', [f.name for f in fields(Row)], map(astuple, ranked))
     write_report(folder / 'report.html', ranked, {s.name: s.size for s in samples})
     if coco or (folder / 'coco.json').exists():
         write_atomically(folder / 'coco.json', json.dumps(_as_coco(results, samples)))
@@ -117,30 +110,16 @@ def label(
 def _write_given_mask(results: Results, sample: Sample) -> Row:
     annotation = sample.read_annotation()
     mask = annotation.draw(sample.size).astype(bool)
-    row = Row(
-        sample.name, sample.kind, True, 'the mask was given', 1.0, float(mask.mean())
-    )
+    row = Row(sample.name, sample.kind, True, 'the mask was given', 1.0, float(mask.mean()))
     return results.write(sample, annotation, row, mask, np.zeros((1, 1), np.float32))
 
 
 def _write_label(results: Results, result: Labelled) -> Row:
     sample, found = result.sample, assess(result)
-    click = (
-        []
-        if found.click is None
-        else (found.click * sample.size[::-1]).astype(int).tolist()
-    )
+    click = [] if found.click is None else (found.click * sample.size[::-1]).astype(int).tolist()
     accepted = result.verdict in (Verdict.ACCEPTED, Verdict.NO_PROMPT)
     area = float(np.count_nonzero(found.mask) / found.mask.size)
-    row = Row(
-        sample.name,
-        sample.kind,
-        accepted,
-        result.verdict.value,
-        found.trust,
-        area,
-        *click,
-    )
+    row = Row(sample.name, sample.kind, accepted, result.verdict.value, found.trust, area, *click)
     return results.write(sample, result.annotation, row, found.mask, found.uncertainty)
 
 
@@ -151,9 +130,7 @@ def _as_coco(results: Results, samples: Sequence[Sample]) -> dict[str, Any]:
     for number, (sample, mask) in enumerate(zip(samples, masks, strict=True), start=1):
         height, width = sample.size
         name = sample.name + sample.path.suffix
-        listed.append(
-            {'id': number, 'file_name': name, 'height': height, 'width': width}
-        )
+        listed.append({'id': number, 'file_name': name, 'height': height, 'width': width})
         if mask.any():
             rows, columns = bounding_window(mask)
             objects.append(

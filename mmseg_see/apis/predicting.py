@@ -43,9 +43,7 @@ def predict(
     names = ['masks', 'probabilities', *(['overlays'] if overlays else [])]
     folder = claim(out, names, [images, checkpoint])
     if (folder / 'scores.csv').exists():
-        raise InputError(
-            f'{folder}: holds the masks from `label`. Choose another output folder.'
-        )
+        raise InputError(f'{folder}: holds the masks from `label`. Choose another output folder.')
     faults: list[str] = []
 
     def read(name: str) -> tuple[str, image_files.Size, np.ndarray] | None:
@@ -61,9 +59,7 @@ def predict(
             if batch := list(filter(None, map_ahead(read, part))):
                 inputs = torch.from_numpy(np.stack([small for _, _, small in batch]))
                 logits = network(inputs.permute(0, 3, 1, 2)).cpu().numpy()
-                yield from (
-                    (n, size, x) for (n, size, _), x in zip(batch, logits, strict=True)
-                )
+                yield from ((n, size, x) for (n, size, _), x in zip(batch, logits, strict=True))
 
     def write(item: tuple[str, image_files.Size, np.ndarray]) -> None:
         name, size, logits = item
@@ -76,8 +72,6 @@ def predict(
             drawn = pictures.with_mask(image_files.read_rgb(photos[name]), mask)
             image_files.write_image(folder / 'overlays' / f'{name}.jpg', drawn)
 
-    written = sum(
-        1 for _ in progress(map_ahead(write, infer()), 'Predicting', len(photos))
-    )
+    written = sum(1 for _ in progress(map_ahead(write, infer()), 'Predicting', len(photos)))
     raise_faults(sorted(faults))
     return written

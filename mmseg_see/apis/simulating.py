@@ -8,13 +8,7 @@ import numpy as np
 from ..annotations.simulate import simulate_boxes, simulate_points, simulate_scribble
 from ..utils import images
 from ..utils.errors import InputError, require_choice
-from ..utils.files import (
-    PathLike,
-    index_by_stem,
-    list_files,
-    text_digest,
-    write_atomically,
-)
+from ..utils.files import PathLike, index_by_stem, list_files, text_digest, write_atomically
 from ..utils.outputs import claim
 from ..utils.progress import map_ahead, progress
 
@@ -40,9 +34,7 @@ def simulate(masks: PathLike, kind: str, out: PathLike, *, seed: int = 0) -> Pat
             return
         document = {
             'flags': {'simulated': True},
-            'shapes': simulate_points(mask, rng)
-            if kind == 'points'
-            else simulate_boxes(mask),
+            'shapes': simulate_points(mask, rng) if kind == 'points' else simulate_boxes(mask),
             'imageHeight': mask.shape[0],
             'imageWidth': mask.shape[1],
         }

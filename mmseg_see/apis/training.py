@@ -126,9 +126,7 @@ def _join_cpu_ranks(cfg: Config) -> None:
     """MMEngine's launchers assume a GPU per rank."""
     slurm = {'RANK': 'PROCID', 'WORLD_SIZE': 'NTASKS', 'LOCAL_RANK': 'LOCALID'}
     if cfg.launcher == 'slurm':
-        os.environ.update(
-            {ours: os.environ[f'SLURM_{theirs}'] for ours, theirs in slurm.items()}
-        )
+        os.environ.update({ours: os.environ[f'SLURM_{theirs}'] for ours, theirs in slurm.items()})
     if not torch.distributed.is_initialized():
         torch.distributed.init_process_group('gloo')
     cfg.model_wrapper_cfg = {
@@ -151,9 +149,7 @@ def _use_mixed_precision(cfg: Config) -> None:
 def _build_runner(cfg: Config) -> Runner:
     start = cfg.get('load_from')
     if start and '://' not in start:
-        read_checkpoint(
-            Path(start)
-        )  # before torch 2.6, the Runner would unpickle anything
+        read_checkpoint(Path(start))  # before torch 2.6, the Runner would unpickle anything
     # Loggers and visualisers are singletons by name: a second run in one process
     # would write into the first one's folder.
     unique = uuid.uuid4().hex[:8]

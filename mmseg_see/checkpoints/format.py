@@ -25,9 +25,7 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
             f'{path}: damaged, not a checkpoint, or holding objects other than tensors '
             f'and plain values, which could run code ({type(error).__name__}).'
         ) from error
-    if not isinstance(checkpoint, dict) or not isinstance(
-        checkpoint.get('meta', {}), dict
-    ):
+    if not isinstance(checkpoint, dict) or not isinstance(checkpoint.get('meta', {}), dict):
         raise InputError(f'{path}: not a checkpoint.')
     require_known_version(checkpoint, path)
     return checkpoint

@@ -38,16 +38,11 @@ class _DictCalls(ast.NodeTransformer):
 def read_setting(text: str, name: str) -> Any:
     """The literal assigned to ``name`` in ``Config.pretty_text``."""
     for statement in ast.parse(text).body:
-        if (
-            isinstance(statement, ast.Assign)
-            and getattr(statement.targets[0], 'id', '') == name
-        ):
+        if isinstance(statement, ast.Assign) and getattr(statement.targets[0], 'id', '') == name:
             try:
                 return ast.literal_eval(_DictCalls().visit(statement.value))
             except ValueError as error:
-                raise ValueError(
-                    f"its config's {name} holds code, not plain values"
-                ) from error
+                raise ValueError(f"its config's {name} holds code, not plain values") from error
     raise ValueError(f'its config has no {name}')
 
 
@@ -85,11 +80,7 @@ def _require_layer(name: object, scope: str) -> None:
         if name == 'OHEMPixelSampler':
             return
         with DefaultScope.overwrite_default_scope(scope):
-            found = MODELS.get(
-                name if '.' in name else f'{scope}.{name}'
-            ) or MODELS.get(name)
+            found = MODELS.get(name if '.' in name else f'{scope}.{name}') or MODELS.get(name)
         if isinstance(found, type) and issubclass(found, nn.Module):
             return
-    raise ValueError(
-        f'its model config names {name!r}, which is not a registered layer'
-    )
+    raise ValueError(f'its model config names {name!r}, which is not a registered layer')

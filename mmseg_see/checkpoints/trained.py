@@ -31,10 +31,7 @@ class Trained:
 
     @classmethod
     def load(
-        cls,
-        checkpoint: PathLike,
-        role: str | None = None,
-        config: PathLike | None = None,
+        cls, checkpoint: PathLike, role: str | None = None, config: PathLike | None = None
     ) -> 'Trained':
         """Read a SEE checkpoint, an export, or a plain two-class MMSeg checkpoint.
 
@@ -48,9 +45,7 @@ class Trained:
         with blaming(checkpoint):
             if config is None:
                 text = stored['meta']['cfg']
-                model, pipeline = (
-                    read_setting(text, n) for n in ('model', 'test_pipeline')
-                )
+                model, pipeline = (read_setting(text, n) for n in ('model', 'test_pipeline'))
             else:
                 given = Config.fromfile(config)
                 model, pipeline = plain(given.model), given.test_pipeline
@@ -94,9 +89,7 @@ def input_size(pipeline: list[dict[str, Any]]) -> Size:
     for step in pipeline:
         if step['type'] == 'Resize' and not step.get('keep_ratio'):
             scale = step['scale']
-            width, height = (
-                (scale, scale) if isinstance(scale, int) else map(int, scale)
-            )
+            width, height = (scale, scale) if isinstance(scale, int) else map(int, scale)
             if min(width, height) > 0 and max(width, height) <= MAX_INPUT_SIDE:
                 return height, width
     raise ValueError(

@@ -24,9 +24,7 @@ def check(**arguments: Any) -> int:
 def label(**arguments: Any) -> None:
     rows = apis.label(**_with_options(_with_reading(arguments)))
     accepted = sum(row.accepted for row in rows)
-    print(
-        f'{len(rows)} masks in {Path(arguments["out"], "masks")}, {accepted} accepted.'
-    )
+    print(f'{len(rows)} masks in {Path(arguments["out"], "masks")}, {accepted} accepted.')
     print(f'Review them in {Path(arguments["out"], "report.html")}')
 
 
@@ -69,9 +67,7 @@ def cache(**arguments: Any) -> None:
     total = sum(model.gigabytes for model in models)
     print(f'{cache_folder(arguments.get("folder"))}: {total:.2f} GB')
     for model in models:
-        print(
-            f'  {model.gigabytes:7.2f} GB  {model.embeddings:7} embeddings  {model.name}'
-        )
+        print(f'  {model.gigabytes:7.2f} GB  {model.embeddings:7} embeddings  {model.name}')
 
 
 def demo(out: str = 'work_dirs/demo') -> None:

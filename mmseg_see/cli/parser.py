@@ -21,15 +21,12 @@ COMMANDS = {
 
 def build_parser() -> ArgumentParser:
     root = ArgumentParser(
-        'mmseg-see',
-        description='Segmentation models from clicks, scribbles or a few masks.',
+        'mmseg-see', description='Segmentation models from clicks, scribbles or a few masks.'
     )
     root.add_argument('--version', action='version', version=__version__)
     branches = root.add_subparsers(dest='command', required=True, metavar='COMMAND')
     parsers = {
-        name: branches.add_parser(
-            name, help=text, description=text, argument_default=SUPPRESS
-        )
+        name: branches.add_parser(name, help=text, description=text, argument_default=SUPPRESS)
         for name, text in COMMANDS.items()
     }
     _add_folder_commands(parsers)
@@ -43,11 +40,7 @@ def _add_folder_commands(parsers: dict[str, ArgumentParser]) -> None:
     for name in ('check', 'label', 'fit'):
         add = parsers[name].add_argument
         add('images', metavar='IMAGES', help='a folder of images')
-        add(
-            'annotations',
-            metavar='ANNOTATIONS',
-            help='a folder or file, as the tool wrote it',
-        )
+        add('annotations', metavar='ANNOTATIONS', help='a folder or file, as the tool wrote it')
         add = parsers[name].add_argument_group('reading annotations').add_argument
         add(
             '--pixels',
@@ -61,75 +54,39 @@ def _add_folder_commands(parsers: dict[str, ArgumentParser]) -> None:
             const='masks',
             help='short for --pixels masks',
         )
-        add(
-            '--foreground',
-            nargs='+',
-            metavar='CLASS',
-            help='only these classes are objects',
-        )
-        add(
-            '--background',
-            nargs='+',
-            metavar='CLASS',
-            help='these classes are background too',
-        )
-        add(
-            '--colors',
-            nargs=2,
-            metavar=('OBJECT', 'BACKGROUND'),
-            help='of painted strokes',
-        )
+        add('--foreground', nargs='+', metavar='CLASS', help='only these classes are objects')
+        add('--background', nargs='+', metavar='CLASS', help='these classes are background too')
+        add('--colors', nargs=2, metavar=('OBJECT', 'BACKGROUND'), help='of painted strokes')
         add('--prefix', help="what annotation files have before the image's name")
         add('--suffix', help='and after it')
 
     add = parsers['check'].add_argument
-    add(
-        '--out',
-        metavar='DIR',
-        default='work_dirs/check',
-        help='for previews (work_dirs/check)',
-    )
+    add('--out', metavar='DIR', default='work_dirs/check', help='for previews (work_dirs/check)')
     add('--previews', type=int, metavar='N', help='how many to draw (24)')
     for name in ('label', 'fit'):
         add = parsers[name].add_argument
         add('--out', metavar='DIR', required=True, help='the output folder')
-        add(
-            '--sam',
-            metavar='MODEL',
-            help='hub name, folder or .pth (facebook/sam2.1-hiera-tiny)',
-        )
+        add('--sam', metavar='MODEL', help='hub name, folder or .pth (facebook/sam2.1-hiera-tiny)')
         add('--sam-size', type=int, metavar='N', help="side of SAM's input")
         add('--cache', metavar='DIR', help="for SAM's embeddings")
         _add_options(parsers[name])
 
     add = parsers['label'].add_argument
-    add(
-        '--views', type=int, metavar='N', help='flips and rotations to fuse, 1 to 8 (2)'
-    )
-    add(
-        '--checkpoint',
-        help="add a trained teacher's prompts; labels unannotated images too",
-    )
+    add('--views', type=int, metavar='N', help='flips and rotations to fuse, 1 to 8 (2)')
+    add('--checkpoint', help="add a trained teacher's prompts; labels unannotated images too")
     add('--coco', action='store_true', help='also write coco.json')
     add = parsers['fit'].add_argument
     add('--val-images', metavar='DIR', help='images to validate on')
     add('--val-masks', metavar='DIR', help='their masks')
     add('--epochs', type=int, help='by default sized to the data')
-    add(
-        '--size',
-        type=int,
-        metavar='N',
-        help='input side; by default sized to the hardware',
-    )
+    add('--size', type=int, metavar='N', help='input side; by default sized to the hardware')
     add('--dry-run', action='store_true', help='stop after the estimate and the config')
 
 
 def _add_model_commands(parsers: dict[str, ArgumentParser]) -> None:
     for name in ('predict', 'export'):
         parsers[name].add_argument('checkpoint', metavar='CHECKPOINT')
-        parsers[name].add_argument(
-            '--config', help='only for models with layers of your own'
-        )
+        parsers[name].add_argument('--config', help='only for models with layers of your own')
     add = parsers['predict'].add_argument
     add('images', metavar='IMAGES', help='a folder of images, or one')
     add('--out', metavar='DIR', required=True, help='gets masks/ and probabilities/')
@@ -170,44 +127,21 @@ def _add_config_commands(parsers: dict[str, ArgumentParser]) -> None:
 
 def _add_helper_commands(parsers: dict[str, ArgumentParser]) -> None:
     add = parsers['evaluate'].add_argument
-    add(
-        'predictions',
-        nargs='+',
-        metavar='PREDICTIONS',
-        help='a folder of maps per method',
-    )
+    add('predictions', nargs='+', metavar='PREDICTIONS', help='a folder of maps per method')
     add('masks', metavar='MASKS', help='a folder of masks, or of test sets')
     add('--json', dest='json_file', metavar='FILE', help='write the measures')
     add('--csv', dest='csv_file', metavar='FILE', help="write each image's measures")
-    add(
-        '--curves',
-        dest='curves_file',
-        metavar='FILE',
-        help='draw PR and F curves as a PNG',
-    )
-    add(
-        '--table',
-        choices=['markdown', 'latex'],
-        help='how to print the table (markdown)',
-    )
+    add('--curves', dest='curves_file', metavar='FILE', help='draw PR and F curves as a PNG')
+    add('--table', choices=['markdown', 'latex'], help='how to print the table (markdown)')
     add = parsers['simulate'].add_argument
     add('masks', metavar='MASKS', help='a folder of full masks')
     add('--kind', choices=['points', 'scribbles', 'boxes'], required=True)
-    add(
-        '--out', metavar='DIR', required=True, help='gets a folder named after the kind'
-    )
+    add('--out', metavar='DIR', required=True, help='gets a folder named after the kind')
     add('--seed', type=int)
     add = parsers['cache'].add_argument
     add('--cache', dest='folder', metavar='DIR', help='if not the default one')
-    add(
-        '--max-gb',
-        type=float,
-        metavar='GB',
-        help='delete the oldest down to this; 0 empties',
-    )
-    parsers['demo'].add_argument(
-        '--out', metavar='DIR', help='the output folder (work_dirs/demo)'
-    )
+    add('--max-gb', type=float, metavar='GB', help='delete the oldest down to this; 0 empties')
+    parsers['demo'].add_argument('--out', metavar='DIR', help='the output folder (work_dirs/demo)')
 
 
 def _add_options(parser: ArgumentParser) -> None:

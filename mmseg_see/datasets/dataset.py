@@ -64,19 +64,13 @@ class SEEDataset(BaseDataset):
         lazy_init: bool = False,
     ) -> None:
         if not 0 < labelled_fraction <= 1:
-            raise InputError(
-                f'labelled_fraction is {labelled_fraction}; use 0 < f <= 1.'
-            )
+            raise InputError(f'labelled_fraction is {labelled_fraction}; use 0 < f <= 1.')
         self.root = None if data_root is None else Path(data_root).expanduser()
         self.split, self.images = split, images
         single = isinstance(annotations, str | dict)
         self.annotations: Any = [annotations] if single else annotations
         self.labelled_fraction, self.split_seed = labelled_fraction, split_seed
-        self.name_list, self.expected_sets, self.subset = (
-            ann_file,
-            expected_sets,
-            indices,
-        )
+        self.name_list, self.expected_sets, self.subset = (ann_file, expected_sets, indices)
         self.label_store: LabelStore | None = None  # set by PseudoLabelHook
         super().__init__(
             metainfo=metainfo,
@@ -113,9 +107,7 @@ class SEEDataset(BaseDataset):
         found = survey(images, sources, lambda samples: self._choose(samples, folder))
         if self.test_mode:
             bare = [sample.path for sample in found.samples if sample.kind != 'mask']
-            raise_faults(
-                found.faults + [f'{path}: has no mask to test on.' for path in bare]
-            )
+            raise_faults(found.faults + [f'{path}: has no mask to test on.' for path in bare])
         print_log(f'{images}: {found.require_sound().describe()}', 'current')
         return found.samples
 
@@ -123,9 +115,7 @@ class SEEDataset(BaseDataset):
         if self.name_list:
             samples = _listed(samples, folder / self.name_list)
         if isinstance(self.subset, int):
-            samples = (
-                samples[: self.subset] if self.subset >= 0 else samples[self.subset :]
-            )
+            samples = samples[: self.subset] if self.subset >= 0 else samples[self.subset :]
         elif self.subset is not None:
             samples = [samples[index] for index in self.subset]
         # Ranked by a hash of the name, so the choice survives added and moved files.
@@ -161,7 +151,5 @@ def _listed(samples: list[Sample], path: Path) -> list[Sample]:
     by_name = {s.name + suffix: s for s in samples for suffix in ('', s.path.suffix)}
     names = [line.strip().replace('\\', '/') for line in lines if line.strip()]
     if unknown := [name for name in names if name not in by_name]:
-        raise InputError(
-            f'{path}: lists images that are not there: {abridge(unknown)}.'
-        )
+        raise InputError(f'{path}: lists images that are not there: {abridge(unknown)}.')
     return list({by_name[name].name: by_name[name] for name in names}.values())

@@ -26,17 +26,13 @@ class LabelledInEveryBatchSampler(BatchSampler):
 
     sampler: DefaultSampler
 
-    def __init__(
-        self, sampler: DefaultSampler, batch_size: int, share: float = 1 / 3
-    ) -> None:
+    def __init__(self, sampler: DefaultSampler, batch_size: int, share: float = 1 / 3) -> None:
         if not isinstance(sampler, DefaultSampler):
             raise InputError('LabelledInEveryBatchSampler needs a DefaultSampler.')
         super().__init__(sampler, batch_size, drop_last=False)
         dataset: Any = sampler.dataset
         is_labelled = np.array([s.kind != 'unlabelled' for s in dataset.samples])
-        self.labelled, self.unlabelled = map(
-            np.flatnonzero, (is_labelled, ~is_labelled)
-        )
+        self.labelled, self.unlabelled = map(np.flatnonzero, (is_labelled, ~is_labelled))
         self.quota = max(1, round(batch_size * max(share, is_labelled.mean())))
         if len(self.unlabelled):
             self.quota = min(self.quota, max(1, batch_size - 1))
@@ -45,9 +41,7 @@ class LabelledInEveryBatchSampler(BatchSampler):
     def __len__(self) -> int:
         free = self.batch_size - self.quota
         images, places = (
-            (len(self.unlabelled), free)
-            if free
-            else (len(self.sampler.dataset), self.batch_size)
+            (len(self.unlabelled), free) if free else (len(self.sampler.dataset), self.batch_size)
         )
         return -(-images // (places * self.sampler.world_size))
 
@@ -58,18 +52,13 @@ class LabelledInEveryBatchSampler(BatchSampler):
         def deal(indices: np.ndarray, each: int) -> np.ndarray:
             rounds = -(-batches * each // max(1, len(indices)))
             shuffled = [rng.permutation(indices) for _ in range(rounds)]
-            return np.concatenate([indices[:0], *shuffled])[: batches * each].reshape(
-                batches, each
-            )
+            return np.concatenate([indices[:0], *shuffled])[: batches * each].reshape(batches, each)
 
         quota = self.batch_size if self.labelled_only else self.quota
         if self.batch_size == 1 and not self.labelled_only:
             table = deal(np.concatenate([self.labelled, self.unlabelled]), 1)
         else:
             table = np.hstack(
-                [
-                    deal(self.labelled, quota),
-                    deal(self.unlabelled, self.batch_size - quota),
-                ]
+                [deal(self.labelled, quota), deal(self.unlabelled, self.batch_size - quota)]
             )
         yield from table[self.sampler.rank :: self.sampler.world_size].tolist()

@@ -27,11 +27,7 @@ class LoadSEEImage(BaseTransform):
 
     def transform(self, results: Results) -> Results:
         image = cv2.cvtColor(results['sample'].read_image(), cv2.COLOR_RGB2BGR)
-        return results | {
-            'img': image,
-            'img_shape': size_of(image),
-            'ori_shape': size_of(image),
-        }
+        return results | {'img': image, 'img_shape': size_of(image), 'ori_shape': size_of(image)}
 
 
 @TRANSFORMS.register_module()
@@ -51,15 +47,9 @@ class LoadSEEAnnotations(BaseTransform):
             results['gt_seg_map'] = annotation.mask.astype(np.uint8)
             return results
         if 'flip' in results:
-            raise InputError(
-                'In a pipeline, only Resize may come before LoadAnnotations.'
-            )
+            raise InputError('In a pipeline, only Resize may come before LoadAnnotations.')
 
-        grid = (
-            size
-            if results['has_mask']
-            else (min(size[0], MARK_GRID), min(size[1], MARK_GRID))
-        )
+        grid = size if results['has_mask'] else (min(size[0], MARK_GRID), min(size[1], MARK_GRID))
         drawn = annotation.draw(grid, CLICK_RADIUS)
         if not results['has_mask'] and 'scale_factor' not in results:
             # Marks spread into unlabelled neighbours, to outlast the Resize to come.
@@ -80,13 +70,9 @@ class PackSEEInputs(PackSegInputs):
     def transform(self, results: Results) -> Results:
         packed = super().transform(results)
         sample = packed['data_samples']
-        extra = {
-            key: results[key] for key in ('has_mask', 'set_name') if key in results
-        }
+        extra = {key: results[key] for key in ('has_mask', 'set_name') if key in results}
         sample.set_metainfo(extra | {'name': results['sample'].name})
-        labels = [
-            results[k] for k in results['seg_fields'] if k.startswith('pseudo_label')
-        ]
+        labels = [results[k] for k in results['seg_fields'] if k.startswith('pseudo_label')]
         if labels:
             sample.pseudo_labels = PixelData(data=torch.from_numpy(np.stack(labels)))
         return packed

@@ -12,12 +12,7 @@ from mmengine.hooks import CheckpointHook
 from mmengine.runner import Runner
 from mmseg.registry import HOOKS
 
-from ..checkpoints.format import (
-    FORMAT_VERSION,
-    VERSION_KEY,
-    plain,
-    require_known_version,
-)
+from ..checkpoints.format import FORMAT_VERSION, VERSION_KEY, plain, require_known_version
 from ..utils.errors import TrainingError
 from ..utils.files import PARTIAL_PREFIX, atomic_path, write_atomically
 
@@ -42,9 +37,7 @@ class AtomicCheckpointHook(CheckpointHook):
             if here.match('best_*.pth') and here.is_file():
                 info[key] = str(here)
 
-    def before_save_checkpoint(
-        self, runner: Runner, checkpoint: dict[str, Any]
-    ) -> None:
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         checkpoint['meta'][VERSION_KEY] = FORMAT_VERSION
         checkpoint['message_hub']['log_scalars'] = {}  # pickled objects; logs have them
         for part in ('meta', 'message_hub', 'optimizer', 'param_schedulers'):
@@ -72,9 +65,7 @@ class AtomicCheckpointHook(CheckpointHook):
             aside = Path(tempfile.mkdtemp(prefix='earlier_run_', dir=folder))
             for path in earlier:
                 path.rename(aside / path.name)
-            runner.logger.warning(
-                f"An earlier run's checkpoints were moved to {aside}."
-            )
+            runner.logger.warning(f"An earlier run's checkpoints were moved to {aside}.")
 
     def _save_checkpoint_with_step(self, runner: Runner, step: int, meta: dict) -> None:
         expired = []
@@ -96,9 +87,7 @@ class AtomicCheckpointHook(CheckpointHook):
         if runner.rank == 0:
             write_atomically(Path(runner.work_dir, POINTER), self.last_ckpt)
             for old in expired:
-                Path(self.out_dir, self.filename_tmpl.format(int(old))).unlink(
-                    missing_ok=True
-                )
+                Path(self.out_dir, self.filename_tmpl.format(int(old))).unlink(missing_ok=True)
 
 
 def _save_whole(

@@ -29,28 +29,17 @@ def estimate_cost(cfg: Config, samples: Sequence[Sample]) -> str:
         embedder, views = labeller.embedder, labeller.sam_views
         assert embedder is not None
         probes = weak[:: max(1, len(weak) // 20)]
-        cached = [
-            e
-            for s in probes
-            for e in embedder.fetch(s.digest, views.choices[: views.count])
-        ]
-        uncached = (
-            len(weak) * views.count * sum(e is None for e in cached) / len(cached)
-        )
+        cached = [e for s in probes for e in embedder.fetch(s.digest, views.choices[: views.count])]
+        uncached = len(weak) * views.count * sum(e is None for e in cached) / len(cached)
         image = weak[0].read_image()
         embeddings = embedder.sam.encode([image])
         prompt = Prompt(torch.full((1, 2), 0.5).numpy())
         encode = _seconds(lambda: embedder.sam.encode([image]))
         decode = _seconds(lambda: embedder.sam.decode(embeddings, [prompt]))
         passes = 2 + len(range(hook.burn_in, epochs, hook.interval or epochs))
-        each = (
-            views.count * len(hook.prompter.sets) * decode
-            + hook.teacher_views.count * step / 3
-        )
+        each = views.count * len(hook.prompter.sets) * decode + hook.teacher_views.count * step / 3
         seconds += uncached * encode + passes * len(weak) * each
-        cache_bytes = int(
-            uncached * len(PackedEmbedding.pack(embeddings[0]).to_bytes())
-        )
+        cache_bytes = int(uncached * len(PackedEmbedding.pack(embeddings[0]).to_bytes()))
     # Two checkpoints of student, teacher and Adam's two moments, and the export.
     return (
         f'Expect about {max(1, round(OVERHEAD * seconds / 60))} min for {epochs} epochs on the '
@@ -70,9 +59,7 @@ def _time_student(cfg: Config) -> tuple[float, int]:
         with hardware.autocast(cfg.optim_wrapper.get('precision', 'float32'), device):
             student(images).float().mean().backward()
 
-    return _seconds(step) / batch, sum(
-        p.numel() * p.element_size() for p in student.parameters()
-    )
+    return _seconds(step) / batch, sum(p.numel() * p.element_size() for p in student.parameters())
 
 
 def _seconds(work: Callable[[], object]) -> float:

@@ -35,17 +35,11 @@ class MeanTeacherHook(Hook):
         follow(*self._pairs, decay)
 
 
-def moving_tensors(
-    student: nn.Module, teacher: nn.Module
-) -> tuple[list[Tensor], list[Tensor]]:
+def moving_tensors(student: nn.Module, teacher: nn.Module) -> tuple[list[Tensor], list[Tensor]]:
     """The student's tensors that training changes, and the teacher's counterparts."""
     frozen = {name for name, p in student.named_parameters() if not p.requires_grad}
     ours, theirs = student.state_dict(), teacher.state_dict()
-    names = [
-        n
-        for n, tensor in ours.items()
-        if tensor.is_floating_point() and n not in frozen
-    ]
+    names = [n for n, tensor in ours.items() if tensor.is_floating_point() and n not in frozen]
     return [ours[name] for name in names], [theirs[name] for name in names]
 
 

@@ -39,9 +39,7 @@ class BackboneRateConstructor(DefaultOptimWrapperConstructor):
     optimizers, and warns about every tensor of the teacher.
     """
 
-    def add_params(
-        self, params: list[dict[str, Any]], module: nn.Module, **_: Any
-    ) -> None:
+    def add_params(self, params: list[dict[str, Any]], module: nn.Module, **_: Any) -> None:
         trained = [(n, p) for n, p in module.named_parameters() if p.requires_grad]
         backbone_rate = self.base_lr * self.paramwise_cfg['backbone_lr_mult']
         for rate, in_backbone in ((self.base_lr, False), (backbone_rate, True)):

@@ -76,13 +76,9 @@ class PseudoLabelHook(Hook):
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         self._stored_pool = checkpoint.get(POOL_KEY)
 
-    def before_save_checkpoint(
-        self, runner: Runner, checkpoint: dict[str, Any]
-    ) -> None:
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         if self.store is not None:
-            checkpoint[POOL_KEY] = self.store.pack(
-                sample.key for sample in self.samples
-            )
+            checkpoint[POOL_KEY] = self.store.pack(sample.key for sample in self.samples)
 
     def before_train(self, runner: Runner) -> None:
         see_model(runner)
@@ -94,16 +90,10 @@ class PseudoLabelHook(Hook):
             raise InputError('No training image has an annotation.')
         self._truths = self._find_truths(dataset)
         # Each run has its own folder, so an earlier run's labels cannot leak in.
-        self.store = dataset.label_store = LabelStore(
-            ranks.fresh_folder(runner, 'pool')
-        )
+        self.store = dataset.label_store = LabelStore(ranks.fresh_folder(runner, 'pool'))
         has_news = runner.iter == 0 or self._restore_pool()
         self._stored_pool = None
-        fresh = [
-            s
-            for s in self.samples
-            if s.kind != 'unlabelled' and s.key not in self.store
-        ]
+        fresh = [s for s in self.samples if s.kind != 'unlabelled' and s.key not in self.store]
         ranks.wait_for_all()
         if has_news and fresh and self.labeller.embedder is not None:
             self._run_pass(runner, fresh, step=0)
@@ -128,19 +118,13 @@ class PseudoLabelHook(Hook):
         """Return whether images or annotations have changed since it was saved."""
         assert self.store is not None
         if self._stored_pool is None:
-            raise InputError(
-                'The checkpoint holds no label pool; use load_from, not resume.'
-            )
+            raise InputError('The checkpoint holds no label pool; use load_from, not resume.')
         keys = [sample.key for sample in self.samples]
-        stale = (
-            self.store.unpack(self._stored_pool, keys) if dist.is_main_process() else 0
-        )
+        stale = self.store.unpack(self._stored_pool, keys) if dist.is_main_process() else 0
         stale = ranks.gather(stale)[0]
         self._ever_accepted = any(self.store.read_codes(key)[1].any() for key in keys)
         if stale:
-            message = (
-                f'{stale} images or annotations changed; their labels were dropped.'
-            )
+            message = f'{stale} images or annotations changed; their labels were dropped.'
             print_log(message, 'current', logging.WARNING)
         return stale > 0
 
@@ -168,26 +152,18 @@ class PseudoLabelHook(Hook):
         if step > 0:
             model = see_model(runner)
             ranks.share_buffers(model.student, model.teacher)
-            teacher = FrozenSegmentor(
-                model.teacher, model.data_preprocessor, self.precision
-            )
+            teacher = FrozenSegmentor(model.teacher, model.data_preprocessor, self.precision)
             if self.rule.needs_student:
-                student = FrozenSegmentor(
-                    model.student, model.data_preprocessor, self.precision
-                )
+                student = FrozenSegmentor(model.student, model.data_preprocessor, self.precision)
         round_ = Round(self.size, teacher, student, (runner.seed, step), step / steps)
 
         ours = samples[dist.get_rank() :: dist.get_world_size()]
         source = 'teacher' if step else 'annotations'
         tally = Tally()
         results = self.labeller.label(ours, round_)
-        for index, result in enumerate(
-            progress(results, f'Labelling ({source})', len(ours))
-        ):
+        for index, result in enumerate(progress(results, f'Labelling ({source})', len(ours))):
             truth = self._truths.get(result.sample.path)
-            tally += refresh_pool(
-                result, self.store, self.rule, self.labeller.judge, truth
-            )
+            tally += refresh_pool(result, self.store, self.rule, self.labeller.judge, truth)
             if index < self.draw and dist.is_main_process():
                 log_label(runner, result, teacher)
         tally = sum(ranks.gather(tally), Tally())
@@ -208,9 +184,7 @@ class PseudoLabelHook(Hook):
         self._ever_accepted |= tally.usable > 0
         upcoming = step + (self.interval or steps) if step else self.burn_in
         is_last = self.interval is None or upcoming >= steps
-        if not self._ever_accepted and (
-            is_last or (step > self.burn_in and step >= steps / 4)
-        ):
+        if not self._ever_accepted and (is_last or (step > self.burn_in and step >= steps / 4)):
             raise TrainingError(
                 f'No pseudo-label has been accepted: {tally.reasons()}. Look at the '
                 'annotations with `mmseg-see check`, give the teacher a longer burn_in, '
@@ -224,9 +198,7 @@ class PseudoLabelHook(Hook):
         wanted = {sample.path for sample in self.samples}
         for folder in dataset.find_sets().values():
             given = Path(self.score_masks)
-            masks = (
-                given if given.is_dir() else layout.require(folder, self.score_masks)
-            )
+            masks = given if given.is_dir() else layout.require(folder, self.score_masks)
             found = survey(
                 layout.require(folder, dataset.images),
                 [(masks, ReadOptions(pixels='masks'))],

@@ -34,11 +34,7 @@ def wait_for_all() -> None:
 
 def fresh_folder(runner: Runner, name: str) -> Path:
     """A new folder beside the run's log, the same on every rank."""
-    made = (
-        tempfile.mkdtemp(prefix=f'{name}_', dir=runner.log_dir)
-        if runner.rank == 0
-        else ''
-    )
+    made = tempfile.mkdtemp(prefix=f'{name}_', dir=runner.log_dir) if runner.rank == 0 else ''
     return Path(gather(made)[0]).absolute()
 
 

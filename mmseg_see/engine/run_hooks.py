@@ -46,11 +46,7 @@ class RunGuardHook(Hook):
         hardware.reuse_freed_memory()
 
     def after_train_iter(
-        self,
-        runner: Runner,
-        batch_idx: int,
-        data_batch: Any = None,
-        outputs: Any = None,
+        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
         if not torch.isfinite(outputs['loss']):
             raise TrainingError(

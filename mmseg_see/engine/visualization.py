@@ -12,18 +12,14 @@ from ..review import pictures
 from ..utils.images import resize, size_of
 
 
-def log_label(
-    runner: Runner, result: Labelled, teacher: FrozenSegmentor | None
-) -> None:
+def log_label(runner: Runner, result: Labelled, teacher: FrozenSegmentor | None) -> None:
     label = result.label.numpy()
     image = resize(result.sample.read_image(), size_of(label))
     coarse = np.zeros_like(label) if result.coarse is None else result.coarse.numpy()
     prompted = image
     for prompt in result.prompts:
         boxes = [] if prompt.box is None else [prompt.box]
-        prompted = pictures.with_points(
-            prompted, prompt.foreground, prompt.background, boxes
-        )
+        prompted = pictures.with_points(prompted, prompt.foreground, prompt.background, boxes)
     panels = {
         'image': image,
         'annotation': pictures.with_annotation(image, result.annotation),
@@ -35,9 +31,7 @@ def log_label(
     name = result.sample.name.replace('/', '_')
     runner.visualizer.add_image(f'label_{name}', pictures.sheet([panels]), runner.iter)
     if teacher is not None and (groups := group_maps(teacher, image)):
-        runner.visualizer.add_image(
-            f'groups_{name}', pictures.sheet([groups]), runner.iter
-        )
+        runner.visualizer.add_image(f'groups_{name}', pictures.sheet([groups]), runner.iter)
 
 
 def group_maps(network: FrozenSegmentor, image: np.ndarray) -> dict[str, np.ndarray]:
@@ -48,21 +42,13 @@ def group_maps(network: FrozenSegmentor, image: np.ndarray) -> dict[str, np.ndar
             continue
         seen: dict[str, torch.Tensor] = {}
         hooks = [
-            module.register_forward_hook(
-                lambda _m, _i, out, s=seen: s.update(features=out)
-            ),
-            module.assign.register_forward_hook(
-                lambda _m, _i, out, s=seen: s.update(shares=out)
-            ),
+            module.register_forward_hook(lambda _m, _i, out, s=seen: s.update(features=out)),
+            module.assign.register_forward_hook(lambda _m, _i, out, s=seen: s.update(shares=out)),
         ]
         network(torch.tensor(image).permute(2, 0, 1)[None])
         for hook in hooks:
             hook.remove()
-        shares = (
-            seen['shares'][0].T.unflatten(1, seen['features'].shape[2:]).float().cpu()
-        )
+        shares = seen['shares'][0].T.unflatten(1, seen['features'].shape[2:]).float().cpu()
         for index, share in enumerate(shares.numpy(), start=1):
-            panels[f'group {index} of {len(shares)}'] = pictures.heat(
-                resize(share, size_of(image))
-            )
+            panels[f'group {index} of {len(shares)}'] = pictures.heat(resize(share, size_of(image)))
     return panels

@@ -48,15 +48,10 @@ def measure(prediction: np.ndarray, mask: np.ndarray) -> Measures:
     bins = (values * 255).astype(np.uint8)
     false, true = (np.bincount(bins, row, 256)[::-1].cumsum() for row in counts)
     adaptive = values >= min(2 * (counts.sum(0) @ values) / total, 1)
-    false, true = (
-        np.append(false, counts[0] @ adaptive),
-        np.append(true, counts[1] @ adaptive),
-    )
+    false, true = (np.append(false, counts[0] @ adaptive), np.append(true, counts[1] @ adaptive))
 
     precision, recall = _ratio(true, true + false), _ratio(true, area)
-    f = _ratio(
-        (1 + BETA_SQUARED) * precision * recall, BETA_SQUARED * precision + recall
-    )
+    f = _ratio((1 + BETA_SQUARED) * precision * recall, BETA_SQUARED * precision + recall)
     e = _enhanced_alignment(true, false, area, total)
     return Measures(
         mae=(counts[0] @ values + counts[1] @ (1 - values)) / total,
@@ -95,9 +90,7 @@ def _quadrants(mask: np.ndarray) -> list[tuple[slice, slice]]:
     """The four parts around the object's centroid."""
     cuts = []
     for axis in (1, 0):
-        profile = cv2.reduce(
-            mask.view(np.uint8), axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S
-        ).ravel()
+        profile = cv2.reduce(mask.view(np.uint8), axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel()
         centre = profile @ np.arange(len(profile)) / max(1, profile.sum())
         cuts.append((slice(round(centre) + 1), slice(round(centre) + 1, None)))
     return [(rows, columns) for rows in cuts[0] for columns in cuts[1]]
@@ -110,12 +103,7 @@ def _enhanced_alignment(
     predicted = true + false
     if area in (0, total):
         return (predicted if area else total - predicted) / (total - 1 + EPS)
-    kinds = {
-        (1, 1): true,
-        (1, 0): false,
-        (0, 1): area - true,
-        (0, 0): total - area - false,
-    }
+    kinds = {(1, 1): true, (1, 0): false, (0, 1): area - true, (0, 0): total - area - false}
     score = np.zeros_like(true)
     for (said, truth), count in kinds.items():
         a, b = said - predicted / total, truth - area / total
@@ -123,9 +111,7 @@ def _enhanced_alignment(
     return score / (total - 1 + EPS)
 
 
-def _structure(
-    counts: np.ndarray, quadrants: list[np.ndarray], values: np.ndarray
-) -> float:
+def _structure(counts: np.ndarray, quadrants: list[np.ndarray], values: np.ndarray) -> float:
     """The S-measure (Fan et al., ICCV 2017), with alpha one half."""
     area, total = counts[1].sum(), counts.sum()
     if area in (0, total):
@@ -135,9 +121,7 @@ def _structure(
         row.sum() * _uniformity(row, closeness)
         for row, closeness in zip(counts, (1 - values, values), strict=True)
     )
-    by_region = sum(
-        part.sum() * _similarity(part, values) for part in quadrants if part.any()
-    )
+    by_region = sum(part.sum() * _similarity(part, values) for part in quadrants if part.any())
     return max(0.0, (by_object + by_region) / total / 2)
 
 

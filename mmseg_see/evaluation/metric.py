@@ -53,12 +53,7 @@ class ForegroundMetric(BaseMetric):
             by_set[name].append(scores)
         rows = {name: Scores.mean(images).summary() for name, images in by_set.items()}
         print_log('\n' + format_table(rows), 'current')
-        metrics = {
-            key: sum(row[key] for row in rows.values()) / len(rows) for key in KEYS
-        }
+        metrics = {key: sum(row[key] for row in rows.values()) / len(rows) for key in KEYS}
         return metrics | {
-            f'{name}/{key}': row[key]
-            for name, row in rows.items()
-            if name
-            for key in KEYS
+            f'{name}/{key}': row[key] for name, row in rows.items() if name for key in KEYS
         }

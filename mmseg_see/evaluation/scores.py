@@ -8,19 +8,7 @@ import numpy as np
 from .measures import Measures, measure
 from .weighted_f import weighted_f
 
-KEYS = (
-    'MAE',
-    'S',
-    'adpF',
-    'meanF',
-    'maxF',
-    'wF',
-    'adpE',
-    'meanE',
-    'maxE',
-    'meanDice',
-    'meanIoU',
-)
+KEYS = ('MAE', 'S', 'adpF', 'meanF', 'maxF', 'wF', 'adpE', 'meanE', 'maxE', 'meanDice', 'meanIoU')
 
 
 @dataclass(frozen=True)

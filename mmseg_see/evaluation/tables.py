@@ -19,9 +19,7 @@ LATEX_WORDS = {
 }
 
 
-def format_table(
-    rows: Mapping[str, Mapping[str, float]], style: str = 'markdown'
-) -> str:
+def format_table(rows: Mapping[str, Mapping[str, float]], style: str = 'markdown') -> str:
     require_choice('style', style, STYLES)
     escape = _latex_text if style == 'latex' else _markdown_text
     cells = [['', *KEYS]] + [
@@ -29,17 +27,13 @@ def format_table(
         for name, row in rows.items()
     ]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
-    head, *body = (
-        [c.ljust(w) for c, w in zip(row, widths, strict=True)] for row in cells
-    )
+    head, *body = ([c.ljust(w) for c, w in zip(row, widths, strict=True)] for row in cells)
     if style == 'markdown':
         rule = ['-' * width for width in widths]
         return '\n'.join(f'| {" | ".join(row)} |' for row in (head, rule, *body))
     first, *rest = (' & '.join(row) + r' \\' for row in (head, *body))
     begin = rf'\begin{{tabular}}{{l{"c" * len(KEYS)}}}'
-    return '\n'.join(
-        [begin, r'\hline', first, r'\hline', *rest, r'\hline', r'\end{tabular}']
-    )
+    return '\n'.join([begin, r'\hline', first, r'\hline', *rest, r'\hline', r'\end{tabular}'])
 
 
 def _markdown_text(text: str) -> str:
@@ -47,6 +41,4 @@ def _markdown_text(text: str) -> str:
 
 
 def _latex_text(text: str) -> str:
-    return re.sub(
-        r'[\\~^<>|\[*&%$#_{}]', lambda m: LATEX_WORDS.get(m[0], '\\' + m[0]), text
-    )
+    return re.sub(r'[\\~^<>|\[*&%$#_{}]', lambda m: LATEX_WORDS.get(m[0], '\\' + m[0]), text)

@@ -25,10 +25,7 @@ class FrozenSegmentor(nn.Module):
     std: Tensor
 
     def __init__(
-        self,
-        segmentor: EncoderDecoder,
-        preprocessor: SegDataPreProcessor,
-        precision: str = 'auto',
+        self, segmentor: EncoderDecoder, preprocessor: SegDataPreProcessor, precision: str = 'auto'
     ) -> None:
         super().__init__()
         device = next(segmentor.parameters()).device
@@ -67,10 +64,7 @@ def fold_batch_norms(model: nn.Module) -> None:
     for module in list(model.modules()):
         for conv_name, norm_name in _conv_norm_pairs(module):
             conv, norm = getattr(module, conv_name), getattr(module, norm_name)
-            if isinstance(conv, nn.Conv2d) and type(norm) in (
-                nn.BatchNorm2d,
-                nn.SyncBatchNorm,
-            ):
+            if isinstance(conv, nn.Conv2d) and type(norm) in (nn.BatchNorm2d, nn.SyncBatchNorm):
                 setattr(module, conv_name, fuse_conv_bn_eval(conv, norm))
                 setattr(module, norm_name, nn.Identity())
 

@@ -15,9 +15,7 @@ from .views import View
 Predictor = Callable[[Tensor], Tensor]
 
 
-def network_inputs(
-    image: np.ndarray, size: Size, scales: Sequence[float]
-) -> dict[float, Tensor]:
+def network_inputs(image: np.ndarray, size: Size, scales: Sequence[float]) -> dict[float, Tensor]:
     """The image at each scale of the network's input size, as (3, H, W)."""
     sizes = {s: (round(size[0] * s), round(size[1] * s)) for s in {1.0, *scales}}
     return {

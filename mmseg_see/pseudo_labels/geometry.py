@@ -32,10 +32,7 @@ def distance_to(region: np.ndarray) -> np.ndarray:
 
 
 def pixel_per_block(
-    allowed: np.ndarray,
-    window: Window,
-    per_side: int,
-    merit: np.ndarray | None = None,
+    allowed: np.ndarray, window: Window, per_side: int, merit: np.ndarray | None = None
 ) -> np.ndarray:
     """(n, 2): from each block, its allowed pixel of most merit, or nearest its centre."""
     picks = []
@@ -70,9 +67,7 @@ def expansion_coefficients(unsure: np.ndarray, window: Window) -> np.ndarray:
     )
 
 
-def expanded_box(
-    window: Window, coefficients: np.ndarray, size: tuple[int, ...]
-) -> np.ndarray:
+def expanded_box(window: Window, coefficients: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     """Each side grown by its coefficient times a block, as (2, 2) x, y fractions."""
     box = np.array([[span.start for span in window], [span.stop for span in window]])
     grown = box + [[-1], [1]] * coefficients * (box[1] - box[0]) / 3

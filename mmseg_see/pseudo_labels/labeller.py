@@ -91,10 +91,7 @@ class Labeller:
     def label(self, samples: Sequence[Sample], round_: Round) -> Iterator[Labelled]:
         """Label the samples in order, holding only a few in memory."""
         rng = np.random.default_rng(round_.seed)
-        teacher_views, sam_views = (
-            self.teacher_views.draw(rng),
-            self.sam_views.draw(rng),
-        )
+        teacher_views, sam_views = (self.teacher_views.draw(rng), self.sam_views.draw(rng))
         on_gpu = self.embedder is not None and self.embedder.sam.device.type == 'cuda'
         batch_size = 16 if on_gpu else 4
         if self.embedder is not None and samples:
@@ -104,9 +101,7 @@ class Labeller:
         for batch in chunks(samples, batch_size):
             items = [next(loaded) for _ in batch]
             self._run_networks(items, round_, teacher_views)
-            for result, label in zip(
-                items, self._fuse(items, round_, sam_views), strict=True
-            ):
+            for result, label in zip(items, self._fuse(items, round_, sam_views), strict=True):
                 yield self._conclude(result.result, label)
         if self.embedder is not None:
             self.embedder.sam.release_encoder()
@@ -121,9 +116,7 @@ class Labeller:
         return _Loaded(Labelled(sample, sample.read_annotation(), rng), inputs, cached)
 
     @staticmethod
-    def _run_networks(
-        items: list[_Loaded], round_: Round, views: Sequence[View]
-    ) -> None:
+    def _run_networks(items: list[_Loaded], round_: Round, views: Sequence[View]) -> None:
         inputs = [item.inputs for item in items]
         if round_.teacher is not None:
             coarse = fuse_views(round_.teacher, inputs, views).cpu()
@@ -134,9 +127,7 @@ class Labeller:
             for item, mask in zip(items, logits.sigmoid().cpu(), strict=True):
                 item.result.student = mask
 
-    def _fuse(
-        self, items: list[_Loaded], round_: Round, views: Sequence[View]
-    ) -> Tensor:
+    def _fuse(self, items: list[_Loaded], round_: Round, views: Sequence[View]) -> Tensor:
         """Eq. 3 for a batch. Results leave the device once, at the end."""
         blank = torch.zeros(round_.size)
         if self.embedder is None:
@@ -156,15 +147,11 @@ class Labeller:
             if not prompted:
                 continue
             sample = result.sample
-            embeddings = self.embedder.complete(
-                sample.digest, views, cached, sample.read_image
-            )
+            embeddings = self.embedder.complete(sample.digest, views, cached, sample.read_image)
             background = result.annotation.draw(round_.size) == BACKGROUND
             for target, prompts in prompted:
                 choice = self._segment(target, prompts, background, embeddings, views)
-                torch.maximum(
-                    label, vote_share(choice.votes[None], round_.size)[0], out=label
-                )
+                torch.maximum(label, vote_share(choice.votes[None], round_.size)[0], out=label)
                 result.prompts += prompts
                 result.choices.append(choice)
         return labels.cpu()
@@ -187,9 +174,7 @@ class Labeller:
         logits = torch.stack([view.undo(part) for view, part in parts])
         maps = [m for m in (target.marks, background, target.region) if m is not None]
         stacked = torch.from_numpy(np.stack(maps)).to(logits.device, non_blocking=True)
-        marks, negatives, *region = F.adaptive_avg_pool2d(
-            stacked.float(), logits.shape[-1]
-        )
+        marks, negatives, *region = F.adaptive_avg_pool2d(stacked.float(), logits.shape[-1])
         evidence = Evidence(marks, negatives, region[0] if region else None)
         return self.selector(logits, scores.view(logits.shape[:3]), prompts, evidence)
 

@@ -31,11 +31,7 @@ class Target:
 
 
 def find_targets(
-    annotation: Annotation,
-    size: Size,
-    coarse: np.ndarray | None,
-    min_area: float,
-    max_objects: int,
+    annotation: Annotation, size: Size, coarse: np.ndarray | None, min_area: float, max_objects: int
 ) -> list[Target]:
     """A box is an object. So is each connected part of the other marks and the mask."""
     strokes = annotation.draw_strokes(size) == FOREGROUND

@@ -28,9 +28,7 @@ class Tally:
     iou: Counter[str] = field(default_factory=Counter)
 
     def __add__(self, other: 'Tally') -> 'Tally':
-        return Tally(
-            *(getattr(self, f.name) + getattr(other, f.name) for f in fields(self))
-        )
+        return Tally(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
 
     def figures(self) -> dict[str, float]:
         images = max(1, self.verdicts.total())
@@ -45,17 +43,11 @@ class Tally:
         }
 
     def reasons(self) -> str:
-        return '; '.join(
-            f'for {n} images {v.value}' for v, n in self.verdicts.most_common()
-        )
+        return '; '.join(f'for {n} images {v.value}' for v, n in self.verdicts.most_common())
 
 
 def refresh_pool(
-    result: Labelled,
-    store: LabelStore,
-    rule: PoolRule,
-    judge: Judge,
-    truth: Sample | None = None,
+    result: Labelled, store: LabelStore, rule: PoolRule, judge: Judge, truth: Sample | None = None
 ) -> Tally:
     """Eq. 5 for one image. ``truth`` carries its real mask, for the tally alone."""
 
@@ -76,9 +68,7 @@ def refresh_pool(
     )
     if truth is not None and (mask := truth.read_annotation().mask) is not None:
         mask = resize_labels(mask, (result.label.shape[0], result.label.shape[1]))
-        used = [
-            label for label, is_used in zip(labels, accepted, strict=True) if is_used
-        ]
+        used = [label for label, is_used in zip(labels, accepted, strict=True) if is_used]
         maps = {
             'label_iou': result.label,
             'usable_iou': torch.stack(used).mean(0) if used else None,

@@ -53,8 +53,7 @@ class PoolRule:
         beaten = [i for i, old in enumerate(stored) if new.accepted > old.accepted] or [
             i
             for i, old in enumerate(stored)
-            if new.accepted == old.accepted
-            and self._beats(new.uncertainty, old.uncertainty)
+            if new.accepted == old.accepted and self._beats(new.uncertainty, old.uncertainty)
         ]
         return int(rng.choice(beaten)) if beaten else None
 

@@ -82,12 +82,9 @@ class Prompter:
         sets = [self.sets[int(progress * len(self.sets))]] if self.staged else self.sets
         marked_only = self.only_marked and annotation.kind != 'unlabelled'
         most = 0 if marked_only else self.max_objects
-        targets = find_targets(
-            annotation, size, coarse, self.min_area, most
-        )
+        targets = find_targets(annotation, size, coarse, self.min_area, most)
         prompted = [
-            (target, self._prompts(target, negatives, coarse, sets, rng))
-            for target in targets
+            (target, self._prompts(target, negatives, coarse, sets, rng)) for target in targets
         ]
         return [(target, prompts) for target, prompts in prompted if prompts]
 
@@ -115,9 +112,7 @@ class Prompter:
             box = taught.box if target.box is None and 'box' in chosen else target.box
             mask = taught.mask if 'mask' in chosen else None
             if sum(map(len, foreground)) or box is not None or mask is not None:
-                prompts.append(
-                    Prompt(np.vstack(foreground), np.vstack(background), box, mask)
-                )
+                prompts.append(Prompt(np.vstack(foreground), np.vstack(background), box, mask))
         return prompts
 
     def from_coarse_mask(

@@ -42,11 +42,7 @@ class Selector:
         require_choice('rule', self.rule, ('sam', 'agreement'))
 
     def __call__(
-        self,
-        logits: Tensor,
-        scores: Tensor,
-        prompts: Sequence[Prompt],
-        evidence: Evidence,
+        self, logits: Tensor, scores: Tensor, prompts: Sequence[Prompt], evidence: Evidence
     ) -> Choice:
         """``logits`` are (views, prompts, 4, s, s), ``scores`` (views, prompts, 4)."""
         if self.rule == 'sam':
@@ -56,9 +52,7 @@ class Selector:
             return Choice(votes, (votes > 0).float().mean(0))
         logits = logits.flatten(1, 2)
         merit = self.merit(logits, scores.flatten(1), evidence)
-        belief = torch.tensordot(merit.softmax(1), (logits > 0).float(), 2) / len(
-            logits
-        )
+        belief = torch.tensordot(merit.softmax(1), (logits > 0).float(), 2) / len(logits)
         return Choice(_take(logits, merit.argmax(1)), belief)
 
     def merit(self, logits: Tensor, scores: Tensor, evidence: Evidence) -> Tensor:

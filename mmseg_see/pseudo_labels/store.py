@@ -40,9 +40,7 @@ class LabelStore:
     def read(self, key: str) -> list[Tensor]:
         return list(torch.tensor(self.read_codes(key)[0]) / FULL_VOTE)
 
-    def write(
-        self, key: str, labels: Sequence[Tensor], accepted: Sequence[bool]
-    ) -> None:
+    def write(self, key: str, labels: Sequence[Tensor], accepted: Sequence[bool]) -> None:
         codes = (torch.stack(list(labels)) * FULL_VOTE).round().to(torch.uint8).numpy()
         data = safetensors.numpy.save({'labels': codes, 'accepted': np.array(accepted)})
         compressor = zstandard.ZstdCompressor(write_checksum=True)

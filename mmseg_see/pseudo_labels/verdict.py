@@ -56,9 +56,7 @@ class Judge:
     def rate(self, label: Tensor, coarse: Tensor | None) -> Verdict:
         uncertainty = Uncertainty.of(label)
         bounds = (self.tau_a, self.tau_r)
-        if any(
-            b is not None and u >= b for u, b in zip(uncertainty, bounds, strict=False)
-        ):
+        if any(b is not None and u >= b for u, b in zip(uncertainty, bounds, strict=False)):
             return Verdict.UNCERTAIN
         if coarse is not None and soft_iou(label, coarse) < self.min_teacher_iou:
             return Verdict.OFF_TEACHER

@@ -12,7 +12,6 @@ from torch import Tensor
 from ..sam import Prompt
 from ..utils.errors import InputError, require_choice
 
-
 DISTORTIONS = (
     TF.adjust_brightness,
     TF.adjust_contrast,

@@ -61,22 +61,11 @@ class Results:
         return Row(**record['row']) if is_current else None
 
     def write(
-        self,
-        sample: Sample,
-        annotation: Annotation,
-        row: Row,
-        mask: np.ndarray,
-        doubt: np.ndarray,
+        self, sample: Sample, annotation: Annotation, row: Row, mask: np.ndarray, doubt: np.ndarray
     ) -> Row:
-        record_path, mask_path, uncertainty_path, picture_path = self._files(
-            sample.name
-        )
+        record_path, mask_path, uncertainty_path, picture_path = self._files(sample.name)
         # Until the record is complete again, a rerun must redo this image.
-        record = {
-            'format_version': FORMAT_VERSION,
-            'row': asdict(row),
-            'settings': self.settings,
-        }
+        record = {'format_version': FORMAT_VERSION, 'row': asdict(row), 'settings': self.settings}
         write_atomically(record_path, json.dumps(record | {'key': None}))
         images.write_image(mask_path, mask)
         levels = (doubt * 255).round().astype(np.uint8)

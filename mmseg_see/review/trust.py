@@ -22,9 +22,7 @@ FINEST_GRID = 2048  # SAM's logits hold no more detail than this
 class Assessment:
     mask: np.ndarray  # bool, at the image's size
     uncertainty: np.ndarray  # entropy in bits, at the label's size
-    trust: (
-        float  # the IoU to expect if SAM's other candidates and the teacher are right
-    )
+    trust: float  # the IoU to expect if SAM's other candidates and the teacher are right
     click: np.ndarray | None  # (x, y) as fractions of the image
 
 
@@ -42,10 +40,7 @@ def assess(result: Labelled) -> Assessment:
         trust = 0.0
     doubt = ((label - belief).abs() * (known == UNLABELLED)).numpy()
     return Assessment(
-        _full_size_mask(result, result.sample.size),
-        entropy(belief).numpy(),
-        trust,
-        _deepest(doubt),
+        _full_size_mask(result, result.sample.size), entropy(belief).numpy(), trust, _deepest(doubt)
     )
 
 

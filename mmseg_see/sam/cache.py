@@ -45,16 +45,12 @@ class PackedEmbedding(NamedTuple):
         features = []
         for codes, limits in zip(self.codes, self.ranges, strict=True):
             low, step = limits.to(device, non_blocking=True)
-            features.append(
-                codes.to(device, non_blocking=True).float().mul_(step).add_(low)
-            )
+            features.append(codes.to(device, non_blocking=True).float().mul_(step).add_(low))
         return Embedding(tuple(features), self.extent)
 
     def to_bytes(self) -> bytes:
         tensors = {'extent': torch.tensor(self.extent)}
-        for level, (codes, limits) in enumerate(
-            zip(self.codes, self.ranges, strict=True)
-        ):
+        for level, (codes, limits) in enumerate(zip(self.codes, self.ranges, strict=True)):
             tensors |= {f'codes{level}': codes.cpu(), f'ranges{level}': limits.cpu()}
         compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
         return compressor.compress(safetensors.torch.save(tensors))
@@ -94,9 +90,7 @@ class EmbeddingCache:
         except (OSError, zstandard.ZstdError):
             return None
 
-    def put(
-        self, model: str, key: str, embedding: PackedEmbedding, name: str = ''
-    ) -> None:
+    def put(self, model: str, key: str, embedding: PackedEmbedding, name: str = '') -> None:
         """Store it if there is room. ``name`` describes the model in listings."""
         data = embedding.to_bytes()
         try:

@@ -46,9 +46,7 @@ class BatchMaskDecoder(nn.Module):
             present: (N, T), false for tokens that only pad the batch.
         """
         start = torch.cat([self.output_tokens.expand(len(image), -1, -1), sparse], 1)
-        visible = F.pad(present, (len(self.output_tokens), 0), value=True)[
-            :, None, None
-        ]
+        visible = F.pad(present, (len(self.output_tokens), 0), value=True)[:, None, None]
         transformer = self.stock.transformer
         tokens = start
         for layer in transformer.layers:
@@ -111,21 +109,14 @@ class BatchMaskDecoder(nn.Module):
 
 def _to_subpixels(x: Tensor, layer: nn.ConvTranspose2d) -> Tensor:
     assert layer.bias is not None
-    return linear(
-        x, layer.weight.permute(2, 3, 1, 0).flatten(0, 2), layer.bias.repeat(4)
-    )
+    return linear(x, layer.weight.permute(2, 3, 1, 0).flatten(0, 2), layer.bias.repeat(4))
 
 
 def _attend(
-    layer: Attention,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    visible: Tensor | None = None,
+    layer: Attention, query: Tensor, key: Tensor, value: Tensor, visible: Tensor | None = None
 ) -> Tensor:
     query, key, value = (
-        x.unflatten(2, (layer.num_heads, -1)).transpose(1, 2)
-        for x in (query, key, value)
+        x.unflatten(2, (layer.num_heads, -1)).transpose(1, 2) for x in (query, key, value)
     )
     out = F.scaled_dot_product_attention(query, key, value, visible)
     return layer.out_proj(out.transpose(1, 2).flatten(2))

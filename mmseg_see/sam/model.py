@@ -35,7 +35,8 @@ class Sam:
             files, or one of Meta's ``sam_vit_*.pth``.
         size: Side of SAM's input. It was trained at 1024.
         precision: Of the image encoder: 'float32', 'bfloat16', or 'auto' for
-            bfloat16 where the hardware has it.
+            bfloat16 where the hardware has it. By default 'auto' on a GPU, and
+            'float32' on a CPU, which gains less from bfloat16.
         device: By default a GPU if there is one.
     """
 
@@ -43,7 +44,7 @@ class Sam:
         self,
         model: str = 'facebook/sam-vit-huge',
         size: int = 1024,
-        precision: str = 'auto',
+        precision: str | None = None,
         device: torch.device | str | None = None,
     ) -> None:
         if size < 64 or size % 32:
@@ -51,6 +52,7 @@ class Sam:
         self.model = str(model)
         self.size = size
         self.device = torch.device(device or hardware.default_device())
+        precision = precision or ('auto' if self.device.type == 'cuda' else 'float32')
         self.precision = hardware.resolve_precision(precision, self.device)
 
     def __str__(self) -> str:
@@ -89,29 +91,21 @@ class Sam:
             levels = [x.permute(0, 2, 3, 1).float().contiguous() for x in levels]
             embeddings += [
                 Embedding(features, image.shape[:2])
-                for features, image in zip(
-                    zip(*levels, strict=True), fitted, strict=True
-                )
+                for features, image in zip(zip(*levels, strict=True), fitted, strict=True)
             ]
         return embeddings
 
     @torch.no_grad()
-    def decode(
-        self, embeddings: Sequence[Embedding], prompts: Sequence[Prompt]
-    ) -> Candidates:
+    def decode(self, embeddings: Sequence[Embedding], prompts: Sequence[Prompt]) -> Candidates:
         """Answer each prompt on the embedding beside it."""
         batch_size = hardware.batch_that_fits(
             self.device, 80 * self.size**2, on_cpu=max(1, (1024 // self.size) ** 2)
         )
-        pairs = zip(
-            chunks(embeddings, batch_size), chunks(prompts, batch_size), strict=True
-        )
+        pairs = zip(chunks(embeddings, batch_size), chunks(prompts, batch_size), strict=True)
         logits, scores = zip(*(self._decode(*pair) for pair in pairs), strict=True)
         return Candidates(torch.cat(logits), torch.cat(scores))
 
-    def _decode(
-        self, embeddings: Sequence[Embedding], prompts: Sequence[Prompt]
-    ) -> Candidates:
+    def _decode(self, embeddings: Sequence[Embedding], prompts: Sequence[Prompt]) -> Candidates:
         prompter, decoder = self._decoder
         extents = [embedding.extent for embedding in embeddings]
         levels = zip(*(embedding.features for embedding in embeddings), strict=True)

@@ -28,9 +28,7 @@ class BatchPromptEncoder(nn.Module):
         """(tokens, 256)."""
         return self.stock.get_dense_pe()[0].flatten(1).T.contiguous()
 
-    def sparse(
-        self, prompts: Sequence[Prompt], extents: Sequence[Size]
-    ) -> tuple[Tensor, Tensor]:
+    def sparse(self, prompts: Sequence[Prompt], extents: Sequence[Size]) -> tuple[Tensor, Tensor]:
         """Tokens (N, T, 256), and which of them exist (N, T)."""
         rows = [self._rows(*pair) for pair in zip(prompts, extents, strict=True)]
         table = np.full((len(rows), max(map(len, rows)), 3), ABSENT, np.float32)

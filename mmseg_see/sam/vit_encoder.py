@@ -4,11 +4,7 @@ from functools import partial
 
 import torch
 import torch.nn.functional as F
-from segment_anything.modeling.image_encoder import (
-    Attention,
-    ImageEncoderViT,
-    get_rel_pos,
-)
+from segment_anything.modeling.image_encoder import Attention, ImageEncoderViT, get_rel_pos
 from torch import Tensor, nn
 
 from .key_names import part_of
@@ -27,9 +23,7 @@ class ChunkedAttention(Attention):
         query, key, value = qkv.permute(2, 0, 3, 1, 4).flatten(1, 2)
         grid = query.unflatten(1, (side, side))
         by_row = torch.einsum('nyxc,ykc->nyxk', grid, self.table(side, self.rel_pos_h))
-        by_column = torch.einsum(
-            'nyxc,xkc->nyxk', grid, self.table(side, self.rel_pos_w)
-        )
+        by_column = torch.einsum('nyxc,xkc->nyxk', grid, self.table(side, self.rel_pos_w))
         by_row, by_column = by_row.flatten(1, 2), by_column.flatten(1, 2)
 
         tokens = side * side

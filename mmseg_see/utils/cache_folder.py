@@ -17,11 +17,7 @@ NAME_FILE = 'name.txt'  # which SAM a model's folder belongs to, for people
 
 def cache_folder(chosen: PathLike | None = None) -> Path:
     chosen = chosen or os.environ.get('MMSEG_SEE_CACHE')
-    return (
-        Path(chosen).expanduser()
-        if chosen
-        else platformdirs.user_cache_path('mmseg_see')
-    )
+    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path('mmseg_see')
 
 
 def entries(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:

@@ -109,14 +109,11 @@ def read_mask(path: Path) -> np.ndarray:
     if not levels.size or levels[-1] >= 200 or (lossy and levels[-1] < 32):
         return ink > 128
     if levels.tolist() in ([1, 2], [2]):
-        raise InputError(
-            f'{path}: holds 0/1/2, so it is a scribble and not a full mask.'
-        )
+        raise InputError(f'{path}: holds 0/1/2, so it is a scribble and not a full mask.')
     if levels.size == 1 or levels[-1] >= 64:
         return ink > levels[-1] // 2
     raise InputError(
-        f'{path}: a mask needs one value for the object, but this one holds '
-        f'{abridge(levels)}.'
+        f'{path}: a mask needs one value for the object, but this one holds {abridge(levels)}.'
     )
 
 
@@ -142,9 +139,7 @@ def resize(array: np.ndarray, size: Size) -> np.ndarray:
 
 def resize_labels(labels: np.ndarray, size: Size) -> np.ndarray:
     """Nearest neighbour by pixel centres, for bool or uint8 maps."""
-    resized = cv2.resize(
-        labels.astype(np.uint8), size[::-1], interpolation=cv2.INTER_NEAREST_EXACT
-    )
+    resized = cv2.resize(labels.astype(np.uint8), size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     return resized.astype(labels.dtype, copy=False)
 
 

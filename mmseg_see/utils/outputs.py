@@ -8,9 +8,7 @@ from .errors import InputError
 from .files import OUTPUT_MARKER, PathLike, owned_names, write_atomically
 
 
-def claim(
-    out: PathLike, names: Iterable[str], inputs: Iterable[PathLike | None]
-) -> Path:
+def claim(out: PathLike, names: Iterable[str], inputs: Iterable[PathLike | None]) -> Path:
     """Reserve ``names`` in the folder ``out``, and return that folder.
 
     A name is refused if an input lies under it, or if it exists and no command of this
@@ -24,14 +22,11 @@ def claim(
     for name in sorted(names):
         target = folder / name
         if any(source.is_relative_to(target.resolve()) for source in sources):
-            raise InputError(
-                f'{target}: is an input too. Choose another output folder.'
-            )
+            raise InputError(f'{target}: is an input too. Choose another output folder.')
         in_use = target.is_file() or (target.is_dir() and any(target.iterdir()))
         if in_use and name not in owned:
             raise InputError(
-                f'{target}: exists, and was not written by mmseg-see. Choose another '
-                'output folder.'
+                f'{target}: exists, and was not written by mmseg-see. Choose another output folder.'
             )
     marker = {'format_version': 1, 'owns': sorted(owned | names)}
     write_atomically(folder / OUTPUT_MARKER, json.dumps(marker))

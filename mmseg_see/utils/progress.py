@@ -28,9 +28,7 @@ def progress(items: Iterable[T], title: str, total: int) -> Iterable[T]:
     )
 
 
-def map_ahead(
-    work: Callable[[T], R], items: Iterable[T], ahead: int = 4
-) -> Iterator[R]:
+def map_ahead(work: Callable[[T], R], items: Iterable[T], ahead: int = 4) -> Iterator[R]:
     """``map`` in threads, in order, holding at most ``ahead`` results in memory."""
     with ThreadPoolExecutor(min(ahead, os.cpu_count() or 1)) as threads:
         pending: deque[Future[R]] = deque()

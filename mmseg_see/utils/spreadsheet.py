@@ -10,13 +10,9 @@ from .files import write_atomically
 FORMULA_STARTS = ('=', '+', '-', '@', '\t', '\r')
 
 
-def write_csv(
-    path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]
-) -> None:
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     text = io.StringIO()
-    csv.writer(text).writerows(
-        [_cell(value) for value in row] for row in (header, *rows)
-    )
+    csv.writer(text).writerows([_cell(value) for value in row] for row in (header, *rows))
     write_atomically(path, text.getvalue().encode('utf-8-sig'))  # Excel needs the mark
 
 

@@ -25,9 +25,7 @@ def locate(model: str, filename: str = WEIGHTS_FILE) -> Path:
 
     try:
         cached = try_to_load_from_cache(model, filename)
-        return Path(
-            cached if isinstance(cached, str) else hf_hub_download(model, filename)
-        )
+        return Path(cached if isinstance(cached, str) else hf_hub_download(model, filename))
     except Exception as error:
         raise InputError(
             f'Could not get {filename} of {model} ({type(error).__name__}). Download '

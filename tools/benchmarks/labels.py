@@ -48,7 +48,10 @@ def stock_call(labeller: Labeller, sample: Sample) -> np.ndarray:
     strokes = annotation.draw_strokes(sample.size)
     foreground, background = (
         np.vstack([clicks, to_points(spread_over(strokes == value, 3), sample.size)])
-        for clicks, value in ((annotation.foreground, FOREGROUND), (annotation.background, BACKGROUND))
+        for clicks, value in (
+            (annotation.foreground, FOREGROUND),
+            (annotation.background, BACKGROUND),
+        )
     )
     cached = embedder.fetch(sample.digest, [View()])
     embeddings = embedder.complete(sample.digest, [View()], cached, sample.read_image)

@@ -18,7 +18,8 @@ def run(folders: list[Path], count: int | None) -> None:
     data = folders[0]
     truths = true_masks(data, count)
     clicks = {
-        s.name: json.loads(Path(s.entries[0][0].source).read_bytes()) for s in load(data, 'points', count)
+        s.name: json.loads(Path(s.entries[0][0].source).read_bytes())
+        for s in load(data, 'points', count)
     }
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -40,8 +41,12 @@ def run(folders: list[Path], count: int | None) -> None:
 
         ranked, before = label({})
         places = {
-            'at the ring in the report': {r.name: (r.click_x, r.click_y) for r in ranked if r.click_x is not None},
-            'amid the largest error': {name: _amid(before[name] != truths[name]) for name in clicks},
+            'at the ring in the report': {
+                r.name: (r.click_x, r.click_y) for r in ranked if r.click_x is not None
+            },
+            'amid the largest error': {
+                name: _amid(before[name] != truths[name]) for name in clicks
+            },
         }
         table('One more click', 'IoU gain, least trusted tenth', 'Random tenth', 'Ratio')
         for place, extra in places.items():

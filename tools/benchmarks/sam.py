@@ -69,10 +69,14 @@ def run(samples: list[Sample], masks: dict[str, np.ndarray]) -> SamTimes:
     stock_decode = _compare_decoders(sam, embeddings[0], prompts[0])
     packed = [PackedEmbedding.pack(embedding) for embedding in embeddings]
     restored = [p.unpack(DEVICE) for p in packed]
-    exact, cached = (sam.decode(e, prompts).logits[:, 0].cpu().numpy() > 0 for e in (embeddings, restored))
+    exact, cached = (
+        sam.decode(e, prompts).logits[:, 0].cpu().numpy() > 0 for e in (embeddings, restored)
+    )
     ious = [mask_iou(*pair) for pair in zip(exact, cached, strict=True)]
     size = float(np.mean([len(p.to_bytes()) for p in packed])) / 2**20
-    faster('Cache per view (MiB)', 2.0, size, f'mask IoU {np.mean(ious):.4f}, least {min(ious):.4f}')
+    faster(
+        'Cache per view (MiB)', 2.0, size, f'mask IoU {np.mean(ious):.4f}, least {min(ious):.4f}'
+    )
     return SamTimes(stock_time, stock_decode, times)
 
 

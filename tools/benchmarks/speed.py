@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from mmseg_see.annotations import FOREGROUND
 from mmseg_see.evaluation.measures import measure
 
 from . import sam, student
@@ -16,10 +17,12 @@ EPOCHS, PAPER_VIEWS, OUR_SAM_VIEWS = 120, 12, 8
 
 
 def run(folders: list[Path], count: int | None) -> None:
-    samples, masks = load(folders[0], 'scribbles', count or 4), true_masks(folders[0], count or 4)
+    scribbled = load(folders[0], 'scribbles', 40)
+    with_object = [s for s in scribbled if (s.read_annotation().draw(s.size) == FOREGROUND).any()]
+    samples, masks = with_object[-(count or 4) :], true_masks(folders[0], 40)
     table('Work', 'Baseline', 'Ours', 'Ratio', 'Note')
     _project_schedule(sam.run(samples, masks), student.run(samples, masks))
-    _compare_measures(list(true_masks(folders[0], 40).values()))
+    _compare_measures(list(masks.values()))
     command = [sys.executable, '-m', 'mmseg_see', '--help']
     row('`mmseg-see --help` (s)', '', seconds(lambda: subprocess.check_output(command)), '', '')
 
@@ -35,7 +38,12 @@ def _project_schedule(of_sam: sam.SamTimes, of_student: student.StudentTimes) ->
             cold = warm + OUR_SAM_VIEWS * of_sam.encode[precision]
             work = f'120 epochs, labelling every {interval}, {precision} (s per image)'
             faster(work, literal, cold, 'projected; cold cache')
-        costs('the last, beside full masks', EPOCHS * of_student.supervised_step, warm, 'projected; warm cache')
+        costs(
+            'the last, beside full masks',
+            EPOCHS * of_student.supervised_step,
+            warm,
+            'projected; warm cache',
+        )
 
 
 def _compare_measures(masks: list[np.ndarray]) -> None:
@@ -48,7 +56,11 @@ def _compare_measures(masks: list[np.ndarray]) -> None:
     meters = [sod.MAE(), sod.Smeasure(), sod.Emeasure(), sod.FmeasureV2({'f': handler})]
     theirs = seconds(lambda: [meter.step(*pair) for pair in saved for meter in meters], 1)
     ours = seconds(lambda: [measure(*pair) for pair in pairs])
-    mine = np.mean([(m.mae, m.structure, m.e.mean(), m.adaptive_f) for m in (measure(*p) for p in pairs)], 0)
+    mine = np.mean(
+        [(m.mae, m.structure, m.e.mean(), m.adaptive_f) for m in (measure(*p) for p in pairs)], 0
+    )
     r = {key: value for meter in meters for key, value in meter.get_results().items()}
     gap = np.abs(mine - [r['mae'], r['sm'], r['em']['curve'].mean(), r['f']['adaptive']]).max()
-    faster('M, F, E and S (s per image)', theirs / len(pairs), ours / len(pairs), f'within {gap:.0e}')
+    faster(
+        'M, F, E and S (s per image)', theirs / len(pairs), ours / len(pairs), f'within {gap:.0e}'
+    )

@@ -47,17 +47,22 @@ class StudentTimes:
 
 def run(samples: list[Sample], masks: dict[str, np.ndarray]) -> StudentTimes:
     cfg = load_config('see_r50_cod10k_scribble', sam=MODEL)
+    cfg.default_hooks.pseudo_label.sam.precision = 'auto'  # only warms the cache sooner
     init_default_scope('mmseg')
     model = MODELS.build(cfg.model).to(DEVICE)
     model.init_weights()
     bare = MODELS.build(cfg.model.segmentor.backbone).to(DEVICE)
     batch = (samples * BATCH)[:BATCH]
-    pixels = torch.tensor(np.stack([resize(s.read_image(), SIZE) for s in batch])).permute(0, 3, 1, 2)
+    pixels = torch.tensor(np.stack([resize(s.read_image(), SIZE) for s in batch])).permute(
+        0, 3, 1, 2
+    )
     inputs = (pixels.contiguous().to(DEVICE) - 120.0) / 60
 
     plain = OptimWrapper(torch.optim.Adam(bare.parameters(), 1e-4))
     baseline = seconds(lambda: plain.update_params(bare(inputs)[-1].mean()), 2) / BATCH
-    see_step, supervised_step = (_time_step(model, pixels, batch, masks, weak) for weak in (True, False))
+    see_step, supervised_step = (
+        _time_step(model, pixels, batch, masks, weak) for weak in (True, False)
+    )
     costs('Student, training step (s per image)', baseline, see_step, 'with loss and EMA')
 
     bare.eval()
@@ -74,7 +79,9 @@ def run(samples: list[Sample], masks: dict[str, np.ndarray]) -> StudentTimes:
         plain_views = 4 * seconds(lambda: [eager(x) for x in scaled], 2)
     passes = {p: _time_pass(cfg, model, p, samples, masks) for p in (None, *precisions)}
     first_pass = passes.pop(None)
-    return StudentTimes(see_step, supervised_step, plain_views, first_pass, {str(p): t for p, t in passes.items()})
+    return StudentTimes(
+        see_step, supervised_step, plain_views, first_pass, {str(p): t for p, t in passes.items()}
+    )
 
 
 def _time_step(
@@ -101,7 +108,11 @@ def _time_step(
 
 
 def _time_pass(
-    cfg: Config, model: SEE, precision: str | None, samples: list[Sample], masks: dict[str, np.ndarray]
+    cfg: Config,
+    model: SEE,
+    precision: str | None,
+    samples: list[Sample],
+    masks: dict[str, np.ndarray],
 ) -> float:
     """With a warm cache and a full pool; without a teacher if ``precision`` is None."""
 

@@ -4,7 +4,5 @@ data_root = 'data/cod10k'
 train_dataloader = dict(dataset=dict(data_root=data_root))
 val_dataloader = dict(dataset=dict(data_root=data_root))
 test_dataloader = dict(
-    dataset=dict(
-        data_root=data_root, expected_sets=['CHAMELEON', 'CAMO', 'COD10K', 'NC4K']
-    )
+    dataset=dict(data_root=data_root, expected_sets=['CHAMELEON', 'CAMO', 'COD10K', 'NC4K'])
 )

@@ -5,7 +5,6 @@ train_dataloader = dict(dataset=dict(data_root=data_root))
 val_dataloader = dict(dataset=dict(data_root=data_root))
 test_dataloader = dict(
     dataset=dict(
-        data_root=data_root,
-        expected_sets=['DUT-OMRON', 'DUTS-TE', 'ECSSD', 'HKU-IS', 'PASCAL-S'],
+        data_root=data_root, expected_sets=['DUT-OMRON', 'DUTS-TE', 'ECSSD', 'HKU-IS', 'PASCAL-S']
     )
 )

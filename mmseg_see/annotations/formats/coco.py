@@ -28,9 +28,7 @@ def read(document: dict[str, Any], source: str) -> list[Drawing]:
         for image in document['images']
     ]
     for image_id in shapes:
-        raise ValueError(
-            f'an annotation is for the image {image_id!r}, which is not listed'
-        )
+        raise ValueError(f'an annotation is for the image {image_id!r}, which is not listed')
     return drawings
 
 

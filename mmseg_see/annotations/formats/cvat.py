@@ -7,24 +7,10 @@ import numpy as np
 from defusedxml import ElementTree
 
 from ...utils.images import Size
-from ..drawing import (
-    Drawing,
-    Kind,
-    Shape,
-    as_frame,
-    as_points,
-    blaming,
-    corners,
-    ellipse,
-    rotate,
-)
+from ..drawing import Drawing, Kind, Shape, as_frame, as_points, blaming, corners, ellipse, rotate
 from .runs import expand_runs
 
-OUTLINES: dict[str, Kind] = {
-    'points': 'point',
-    'polyline': 'stroke',
-    'polygon': 'polygon',
-}
+OUTLINES: dict[str, Kind] = {'points': 'point', 'polyline': 'stroke', 'polygon': 'polygon'}
 
 
 def read(content: bytes, source: str) -> list[Drawing]:
@@ -62,15 +48,9 @@ def _shape(element: Element) -> Shape:
     return Shape(label, kind, rotate(points, element.get('rotation'), points.mean(0)))
 
 
-def _paint(
-    rle: str, left: int, top: int, width: int, height: int, frame: Size
-) -> np.ndarray:
+def _paint(rle: str, left: int, top: int, width: int, height: int, frame: Size) -> np.ndarray:
     """Row-major runs inside the mask's box."""
-    if (
-        min(left, top, width, height) < 0
-        or top + height > frame[0]
-        or left + width > frame[1]
-    ):
+    if min(left, top, width, height) < 0 or top + height > frame[0] or left + width > frame[1]:
         raise ValueError('a mask lies outside the image')
     canvas = np.zeros(frame, bool)
     inside = expand_runs([int(run) for run in rle.split(',')], height * width)

@@ -8,27 +8,10 @@ from urllib.parse import unquote
 import numpy as np
 
 from ...utils.images import IMAGE_SUFFIXES, Size
-from ..drawing import (
-    Drawing,
-    Shape,
-    as_frame,
-    as_points,
-    blaming,
-    corners,
-    ellipse,
-    rotate,
-)
+from ..drawing import Drawing, Shape, as_frame, as_points, blaming, corners, ellipse, rotate
 
 TOOLS = ('keypoint', 'rectangle', 'polygon', 'ellipse', 'brush', 'vector')
-NOT_SHAPES = (
-    'labels',
-    'choices',
-    'textarea',
-    'rating',
-    'number',
-    'taxonomy',
-    'relation',
-)
+NOT_SHAPES = ('labels', 'choices', 'textarea', 'rating', 'number', 'taxonomy', 'relation')
 UPLOAD_PREFIX = re.compile(r'(^|/)[0-9a-f]{8}-(?=[^/]*$)')
 
 
@@ -51,15 +34,11 @@ def _drawing(task: dict[str, Any], place: str) -> Drawing:
     )
     results = latest['result']
     # With a separate <Labels> tag, the class is a second result of the same id.
-    labels = {
-        r.get('id'): r['value']['labels'] for r in results if r['type'] == 'labels'
-    }
+    labels = {r.get('id'): r['value']['labels'] for r in results if r['type'] == 'labels'}
     regions = [r for r in results if r['type'] not in NOT_SHAPES]
     frame = None
     if regions:
-        frame = as_frame(
-            regions[0].get('original_height'), regions[0].get('original_width')
-        )
+        frame = as_frame(regions[0].get('original_height'), regions[0].get('original_width'))
     shapes = [_shape(r, labels.get(r.get('id')), frame) for r in regions]
     return Drawing(place, _image_names(task), shapes, frame, in_fractions=True)
 
@@ -72,9 +51,7 @@ def _image_names(task: dict[str, Any]) -> list[str]:
     raise ValueError('its data names no image file')
 
 
-def _shape(
-    result: dict[str, Any], labels: list[str] | None, frame: Size | None
-) -> Shape:
+def _shape(result: dict[str, Any], labels: list[str] | None, frame: Size | None) -> Shape:
     value, tool = result['value'], result['type'].removesuffix('labels')
     label = str((value.get(result['type']) or labels or ['object'])[0])
     if tool not in TOOLS:

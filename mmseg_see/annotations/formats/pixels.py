@@ -56,8 +56,7 @@ class PixelFile:
             raise InputError(f'{self.path}: {_why_not_a_scribble(image, codes)}')
         if codes.max() == 1 and _widest(codes) > WIDEST_STROKE * min(codes.shape):
             raise InputError(
-                f'{self.path}: a filled 0/1 region is a full mask, not a scribble. '
-                + SAY_MASKS
+                f'{self.path}: a filled 0/1 region is a full mask, not a scribble. ' + SAY_MASKS
             )
         return codes
 
@@ -82,11 +81,7 @@ def _why_not_a_scribble(image: Image.Image, ink: np.ndarray) -> str:
             'is in colour, but a scribble holds 0, 1 and 2. For painted strokes, name '
             "the object's and the background's colour, as in --colors red blue."
         )
-    if (
-        ((ink > 32) & (ink < 224)).mean() < 0.05
-        and ink.max() >= 224
-        and not _is_mixed(ink)
-    ):
+    if ((ink > 32) & (ink < 224)).mean() < 0.05 and ink.max() >= 224 and not _is_mixed(ink):
         return f'is black and white like a full mask, not a 0/1/2 scribble. {SAY_MASKS}'
     strays = abridge(np.unique(ink[ink > 2]))
     return f'a scribble holds 0, 1 (object) and 2 (background), but this has {strays}.'
@@ -110,7 +105,5 @@ def _painted_codes(image: Image.Image, colors: Sequence[str]) -> np.ndarray:
     unknown = (opaque & (distances.min(0) >= 100)).astype(np.uint8)
     if cv2.erode(unknown, np.ones((3, 3), np.uint8)).sum() > 0.1 * (codes > 0).sum():
         found = '#' + bytes(np.median(rgba[unknown > 0], 0)[:3].astype('u1')).hex()
-        raise ValueError(
-            f'has strokes in {found}, which is neither {" nor ".join(colors)}'
-        )
+        raise ValueError(f'has strokes in {found}, which is neither {" nor ".join(colors)}')
     return codes.astype(np.uint8)

@@ -20,9 +20,7 @@ def read(text: str, source: str, stem: str, names: dict[int, str]) -> Drawing:
 
 def _shape(fields: list[str], names: dict[int, str]) -> Shape:
     if len(fields) < 5 or len(fields) % 2 == 0:
-        raise ValueError(
-            'expected a class, then a box (4 numbers) or a polygon (6 or more)'
-        )
+        raise ValueError('expected a class, then a box (4 numbers) or a polygon (6 or more)')
     index = int(float(fields[0]))
     label, points = names.get(index, str(index)), as_points(fields[1:])
     if points.max() > 1.5:
@@ -36,9 +34,7 @@ def _shape(fields: list[str], names: dict[int, str]) -> Shape:
 def class_names(folder: Path) -> dict[int, str]:
     """From the list that YOLO tools keep in the labels' folder or just above it."""
     folder = folder.resolve()
-    for path in (
-        p / name for p in (folder, *folder.parents[:2]) for name in NAME_LISTS
-    ):
+    for path in (p / name for p in (folder, *folder.parents[:2]) for name in NAME_LISTS):
         if path.is_file():
             with blaming(path):
                 text = path.read_text(encoding='utf-8-sig')

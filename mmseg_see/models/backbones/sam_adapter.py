@@ -29,10 +29,7 @@ class SAMAdapterBackbone(BaseModule):
         width = self.vit.pos_embed.shape[-1]
         self.adapters = nn.ModuleList()
         for _ in self.vit.blocks:
-            down, up = (
-                nn.Linear(width, width // reduction),
-                nn.Linear(width // reduction, width),
-            )
+            down, up = (nn.Linear(width, width // reduction), nn.Linear(width // reduction, width))
             for tensor in up.parameters():
                 nn.init.zeros_(tensor)  # training starts from SAM itself
             self.adapters.append(nn.Sequential(down, nn.GELU(), up))

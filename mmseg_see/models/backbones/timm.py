@@ -43,9 +43,7 @@ class TimmBackbone(BaseModule):
         self.options |= {'features_only': True, 'out_indices': tuple(out_indices)}
         self.net = timm.create_model(model, **self.options)
         self.patch = self.net.feature_info.reduction()[0] if self.is_plain_vit else 1
-        self._attention_layers = [
-            m for m in self.net.modules() if getattr(m, 'fused_attn', False)
-        ]
+        self._attention_layers = [m for m in self.net.modules() if getattr(m, 'fused_attn', False)]
         if frozen:
             last = self.net.feature_info.info[frozen - 1]['module'].replace('.', '_')
             self._freeze_through(last)
@@ -64,10 +62,7 @@ class TimmBackbone(BaseModule):
             overlay = {'file': str(weights.locate(source))}
             try:  # timm knows how to adapt each family's file to features_only
                 trained = timm.create_model(
-                    self.name,
-                    pretrained=True,
-                    pretrained_cfg_overlay=overlay,
-                    **self.options,
+                    self.name, pretrained=True, pretrained_cfg_overlay=overlay, **self.options
                 )
             except RuntimeError as error:
                 raise InputError(f'{source}: not weights of {self.name}.') from error

@@ -21,21 +21,13 @@ class ASPP(nn.Module):
     would leave it a single value to normalise."""
 
     def __init__(
-        self,
-        in_channels: int,
-        channels: int,
-        dilations: Sequence[int],
-        norm_cfg: Config,
+        self, in_channels: int, channels: int, dilations: Sequence[int], norm_cfg: Config
     ) -> None:
         super().__init__()
         relu = {'type': 'ReLU'}
-        self.branches = ASPPModule(
-            dilations, in_channels, channels, None, norm_cfg, relu
-        )
+        self.branches = ASPPModule(dilations, in_channels, channels, None, norm_cfg, relu)
         self.image_level = ConvModule(in_channels, channels, 1)
-        self.merge = ConvModule(
-            channels * (len(dilations) + 1), channels, 1, norm_cfg=norm_cfg
-        )
+        self.merge = ConvModule(channels * (len(dilations) + 1), channels, 1, norm_cfg=norm_cfg)
 
     def forward(self, x: Tensor) -> Tensor:
         branches = self.branches(x)
@@ -118,9 +110,7 @@ class ReverseAttentionHead(BaseDecodeHead):
         *levels, deepest = in_channels
         self.aspp = ASPP(deepest, channels, dilations, self.norm_cfg)
         self.project = nn.ModuleList(
-            nn.Identity()
-            if c == channels
-            else ConvModule(c, channels, 1, norm_cfg=self.norm_cfg)
+            nn.Identity() if c == channels else ConvModule(c, channels, 1, norm_cfg=self.norm_cfg)
             for c in levels
         )
         self.refine = nn.ModuleList(
@@ -135,16 +125,11 @@ class ReverseAttentionHead(BaseDecodeHead):
         *levels, deepest = self._transform_inputs(inputs)
         outputs = [self.cls_seg(self.aspp(deepest)).float()]
         for level in reversed(range(len(levels))):
-            outputs.append(
-                self.refine[level](self.project[level](levels[level]), outputs[-1])
-            )
+            outputs.append(self.refine[level](self.project[level](levels[level]), outputs[-1]))
         return outputs
 
     def loss(
-        self,
-        inputs: Sequence[Tensor],
-        batch_data_samples: SampleList,
-        train_cfg: Config,
+        self, inputs: Sequence[Tensor], batch_data_samples: SampleList, train_cfg: Config
     ) -> dict[str, Tensor]:
         """Used in a plain ``EncoderDecoder``; SEE applies its own loss."""
         outputs = self.forward_levels(inputs)

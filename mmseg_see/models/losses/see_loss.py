@@ -27,7 +27,9 @@ class SEELoss(nn.Module):
 
     takes_levels = True
 
-    def __init__(self, pseudo_weight: float = 1.0, sparse_weight: float = 1.0, weigh_pixels: bool = True) -> None:
+    def __init__(
+        self, pseudo_weight: float = 1.0, sparse_weight: float = 1.0, weigh_pixels: bool = True
+    ) -> None:
         super().__init__()
         self.pseudo_weight = pseudo_weight
         self.sparse_weight = sparse_weight
@@ -40,24 +42,19 @@ class SEELoss(nn.Module):
         size = targets.labels.shape[2:]
         with torch.autocast(targets.labels.device.type, enabled=False):
             levels = [
-                resize_to(object_logits(x.float())[:, None], size, align_corners)
-                for x in outputs
+                resize_to(object_logits(x.float())[:, None], size, align_corners) for x in outputs
             ]
             logits = torch.cat(levels, dim=1).flatten(2)
             weights = targets.weights.flatten(2)
             bce, iou = weighted_sums(logits, targets.labels.flatten(2), weights)
-            level_weights = 0.5 ** torch.arange(
-                len(outputs), device=logits.device
-            ).flip(0)
+            level_weights = 0.5 ** torch.arange(len(outputs), device=logits.device).flip(0)
             bce, iou = bce @ level_weights, iou @ level_weights  # (N, slots)
 
         mass = weights.sum(2)
         dense = bce / mass.clamp(min=1e-6) + iou
         complete, filled = targets.is_complete, mass[:, 1:] > 0
         per_image = _mean_where(dense[:, 1:], filled, dim=1)
-        sparse = (bce[:, 0] * ~complete).sum() / (mass[:, 0] * ~complete).sum().clamp(
-            min=1
-        )
+        sparse = (bce[:, 0] * ~complete).sum() / (mass[:, 0] * ~complete).sum().clamp(min=1)
         return {
             'loss_sparse': self.sparse_weight * sparse,
             'loss_mask': _mean_where(dense[:, 0], complete),
@@ -65,9 +62,7 @@ class SEELoss(nn.Module):
         }
 
 
-def weighted_sums(
-    logits: Tensor, labels: Tensor, weights: Tensor
-) -> tuple[Tensor, Tensor]:
+def weighted_sums(logits: Tensor, labels: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
     """Summed BCE and soft IoU loss of every output against every label.
 
     Both are linear in the label, so all pairs come from three matrix products.
@@ -83,9 +78,7 @@ def weighted_sums(
     on_object = weights * labels
     logits = logits.transpose(1, 2)
     bce = weights @ F.softplus(logits) - on_object @ logits
-    shared, predicted = (torch.cat([on_object, weights], 1) @ logits.sigmoid()).chunk(
-        2, 1
-    )
+    shared, predicted = (torch.cat([on_object, weights], 1) @ logits.sigmoid()).chunk(2, 1)
     union = predicted + on_object.sum(2, keepdim=True) - shared
     return bce, 1 - (shared + 1) / (union + 1)
 

@@ -23,9 +23,7 @@ class Targets(NamedTuple):
     def gather(cls, samples: SampleList, weigh_pixels: bool = True) -> 'Targets':
         given = torch.stack([sample.gt_sem_seg.data for sample in samples])
         height, width = given.shape[2:]
-        pools = [
-            s.pseudo_labels.data if 'pseudo_labels' in s else None for s in samples
-        ]
+        pools = [s.pseudo_labels.data if 'pseudo_labels' in s else None for s in samples]
         slots = max((len(pool) for pool in pools if pool is not None), default=0)
         codes = given.new_full((len(samples), slots, height, width), UNLABELLED)
         for padded, pool in zip(codes, pools, strict=True):

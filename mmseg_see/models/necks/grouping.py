@@ -54,22 +54,16 @@ class FeatureGrouping(nn.Module):
         prototypes = self.prototypes.expand(batch, -1, -1)
         for _ in range(self.iterations):
             query = self.query(self.norm_prototypes(prototypes))
-            assignment = self.assign(
-                (key @ query.transpose(1, 2)).float() / channels**0.5
-            )
+            assignment = self.assign((key @ query.transpose(1, 2)).float() / channels**0.5)
             # Eq. 11 as printed sums over prototypes, which is 1; pixels are meant.
             share = assignment / (assignment.sum(1, keepdim=True) + 1e-8)
             update = share.transpose(1, 2) @ value
             with torch.autocast(x.device.type, enabled=False):
-                states = self.gru(
-                    update.flatten(0, 1).float(), prototypes.flatten(0, 1)
-                )
+                states = self.gru(update.flatten(0, 1).float(), prototypes.flatten(0, 1))
             prototypes = states.view_as(prototypes)
             if self.refine is not None:
                 prototypes = prototypes + self.refine(prototypes)
-        painted = self.reduce(
-            prototypes[:, None] + position[:, None]
-        )  # (B, HW, N, C/N)
+        painted = self.reduce(prototypes[:, None] + position[:, None])  # (B, HW, N, C/N)
         return painted.reshape(batch, height, width, channels).permute(0, 3, 1, 2)
 
 
@@ -97,8 +91,7 @@ class HybridGrouping(nn.Module):
     ) -> None:
         super().__init__()
         self.steps = nn.ModuleList(
-            FeatureGrouping(channels, count, iterations, slot_attention)
-            for count in groups
+            FeatureGrouping(channels, count, iterations, slot_attention) for count in groups
         )
         self.gate = None
         if gated and len(groups) > 1:

@@ -68,9 +68,7 @@ class HGFGNeck(BaseModule):
         self.in_channels = list(in_channels)
         self.scales = scales or [1] * len(in_channels)
         self.append_raw = append_raw
-        self.reduce = nn.ModuleList(
-            RNet(c, channels, reaches, norm_cfg) for c in in_channels
-        )
+        self.reduce = nn.ModuleList(RNet(c, channels, reaches, norm_cfg) for c in in_channels)
         grouped = {range(len(in_channels))[stage] for stage in stages}
         self.group = nn.ModuleList(
             HybridGrouping(channels, groups, iterations, gated, slot_attention)

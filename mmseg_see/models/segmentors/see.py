@@ -90,9 +90,7 @@ class SEE(BaseSegmentor):
         outputs = _outputs(main, features)
         losses = self.criterion(outputs, targets, main.align_corners)
         for index, head in enumerate(auxiliaries):
-            terms = self.criterion(
-                _outputs(head, features), targets, head.align_corners
-            )
+            terms = self.criterion(_outputs(head, features), targets, head.align_corners)
             weight = getattr(head.loss_decode, 'loss_weight', 0.4)
             losses[f'aux_{index}.loss'] = weight * sum(terms.values())
         if self.consistency_weight:
@@ -119,18 +117,14 @@ class SEE(BaseSegmentor):
     def _forward(self, inputs: Tensor, data_samples: OptSampleList = None) -> Tensor:
         return self.predictor(inputs, data_samples)
 
-    def _accept_plain_checkpoint(
-        self, state: dict[str, Tensor], prefix: str, *_: Any
-    ) -> None:
+    def _accept_plain_checkpoint(self, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
         own = [key.removeprefix(prefix) for key in state if key.startswith(prefix)]
         if not any(key.startswith(ROLES) for key in own):
             for key in own:
                 tensor = state.pop(prefix + key)
                 state.update({f'{prefix}{role}.{key}': tensor for role in ROLES})
         # MMEngine would only warn, and go on with random weights.
-        if not any(
-            f'{prefix}student.{key}' in state for key in self.student.state_dict()
-        ):
+        if not any(f'{prefix}student.{key}' in state for key in self.student.state_dict()):
             raise InputError('None of the weights in the checkpoint fit this model.')
 
 
@@ -138,10 +132,7 @@ def _prepare_student_config(segmentor: Config) -> None:
     head = segmentor['decode_head']
     if isinstance(head, list):
         raise InputError('A cascade of heads cannot be a student: SEE trains one head.')
-    if any(
-        name in str(head['type'])
-        for name in ('MaskFormer', 'Mask2Former', 'SideAdapter')
-    ):
+    if any(name in str(head['type']) for name in ('MaskFormer', 'Mask2Former', 'SideAdapter')):
         raise InputError(
             f'{head["type"]} cannot be a student: it predicts queries and needs hard '
             'labels. Train it on the masks that `mmseg-see label` writes.'
@@ -153,9 +144,7 @@ def _prepare_student_config(segmentor: Config) -> None:
 
 def _require_trainable(student: nn.Module) -> None:
     if not isinstance(student, EncoderDecoder):
-        raise InputError(
-            f'The student must be an EncoderDecoder, not {type(student).__name__}.'
-        )
+        raise InputError(f'The student must be an EncoderDecoder, not {type(student).__name__}.')
     for head in _heads(student):
         if getattr(head, 'num_classes', 2) != 2:
             raise InputError(
