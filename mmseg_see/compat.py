@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 from collections.abc import Callable
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -14,7 +15,7 @@ def adapt_mmengine() -> None:
     """Resolve ``_base_ = ['mmseg::...']`` without the retired ``pkg_resources``."""
     if importlib.util.find_spec('pkg_resources') is None:
         config: Any = importlib.import_module('mmengine.config.config')
-        config.is_installed = lambda name: importlib.util.find_spec(name) is not None
+        config.is_installed = lambda name: _find_package(name) is not None
         config.get_installed_path = _package_folder
 
 
@@ -27,8 +28,15 @@ def adapt_mmseg() -> None:
     register_post_import_hook(_skip_multimodal_models, 'mmpretrain.utils.dependency')
 
 
+def _find_package(name: str) -> ModuleSpec | None:
+    from mmengine.config.utils import MODULE2PACKAGE
+
+    modules = {package: module for module, package in MODULE2PACKAGE.items()}
+    return importlib.util.find_spec(modules.get(name, name))
+
+
 def _package_folder(name: str) -> str:
-    spec = importlib.util.find_spec(name)
+    spec = _find_package(name)
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError(f'{name} is not installed')
     return str(Path(spec.origin).parent)

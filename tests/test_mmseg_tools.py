@@ -143,7 +143,8 @@ pseudo_label_hook.refresh_pool = recording
 class Recorder(Hook):
     def after_train(self, runner):
         (hook,) = [h for h in runner.hooks if isinstance(h, PseudoLabelHook)]
-        tensors = [*runner.model.module.teacher.parameters(), hook.store.pack(s.key for s in hook.samples)]
+        pool = hook.store.pack(s.key for s in hook.samples)
+        tensors = [*runner.model.module.teacher.parameters(), pool]
         digest = hashlib.sha256(b''.join(t.numpy().tobytes() for t in tensors)).hexdigest()
         Path(f'rank{runner.rank}.json').write_text(json.dumps([labelled, digest]))
 """

@@ -132,12 +132,13 @@ def test_an_iteration_loop_labels_and_resumes(data, tmp_path):
 def test_semi_supervised_labels_only_the_unlabelled_after_the_burn_in(data, tmp_path):
     options = {
         'train_dataloader.dataset': {'annotations': 'masks', 'labelled_fraction': 0.25},
-        f'{HOOK}.burn_in': 5,
-        'train_cfg.max_epochs': 6,
-        'default_hooks.checkpoint.interval': 6,
+        f'{HOOK}.burn_in': 14,
+        'optim_wrapper.optimizer.lr': 0.01,
+        'train_cfg.max_epochs': 15,
+        'default_hooks.checkpoint.interval': 15,
     }
     train_tiny(data, tmp_path, options)
-    assert passes(tmp_path) == [(5, 6)]
+    assert passes(tmp_path) == [(14, 6)]
     assert min(scalars(tmp_path, 'loss_mask')) > 0
     assert scalars(tmp_path, 'loss_pseudo')[-1] > 0
 

@@ -17,6 +17,8 @@ SECTIONS = {
     'speed': 'SAM, the student, the schedule, the measures and start-up',
     'scaling': 'time and memory of labelling 400 and 4,000 images',
     'labels': 'label IoU beside one stock call of SAM, by size and views',
+    'ablation': 'the fast recipe with parts left out; DATA holds train/ and test/',
+    'commands': 'each command on 10 and 1,000 images',
     'review': 'what correcting the least trusted labels gains',
 }
 

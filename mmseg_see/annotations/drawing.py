@@ -48,7 +48,7 @@ class Drawing:
 
     def _convert(self, size: Size, frame: Size, options: ReadOptions) -> Annotation:
         to_image = np.divide(size, 1 if self.in_fractions else frame)[::-1]
-        clicks = defaultdict(list)
+        clicks: dict[int, list[np.ndarray]] = defaultdict(list)
         boxes = []
         strokes = np.full(size, UNLABELLED, np.uint8)
         regions = strokes.copy()

@@ -1,5 +1,6 @@
 """Loading the shipped configs, and the edits that commands make to them."""
 
+import copy
 import difflib
 from collections.abc import Mapping
 from pathlib import Path
@@ -51,7 +52,7 @@ def load_config(
         cfg = Config(config.to_dict(), filename=config.filename, cfg_text=config.text)
     else:
         cfg = Config.fromfile(find_config(config))
-    options = dict(options or {})
+    options = copy.deepcopy(dict(options or {}))  # merging consumes their _delete_ keys
     for key in options:
         if key.split('.')[0] not in (*cfg, *OPTIONAL_KEYS):
             raise InputError(f'{key}: the config has no such setting. See docs/configs.md.')

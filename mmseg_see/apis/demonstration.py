@@ -26,7 +26,7 @@ SCHEDULE = {
     'default_hooks.checkpoint.interval': 10,
     'log_level': 'ERROR',
 }
-RUNS = {
+RUNS: dict[str, dict[str, object]] = {
     'see': {'default_hooks.pseudo_label.burn_in': 7, 'default_hooks.pseudo_label.interval': 10},
     'scribbles_only': {'default_hooks.pseudo_label': None},
 }

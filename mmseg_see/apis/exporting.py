@@ -3,6 +3,7 @@
 import json
 import logging
 from pathlib import Path
+from typing import Any
 
 import torch
 from mmengine.config import Config
@@ -92,6 +93,7 @@ def _write_onnx(trained: Trained, path: Path) -> None:
     model = _Deployed(trained.frozen('float32', 'cpu')).eval()
     generator = torch.Generator().manual_seed(0)
     images = torch.randint(256, (5, *trained.size, 3), generator=generator, dtype=torch.uint8)
+    tracing: dict[str, Any] = {'dynamo': False} if torch.__version__ >= '2.5' else {}
     with atomic_path(path) as partial, torch.no_grad():
         torch.onnx.export(
             model,
@@ -101,7 +103,7 @@ def _write_onnx(trained: Trained, path: Path) -> None:
             output_names=['probability'],
             dynamic_axes={'image': {0: 'batch'}, 'probability': {0: 'batch'}},
             opset_version=17,
-            **({'dynamo': False} if torch.__version__ >= '2.5' else {}),
+            **tracing,
         )
         graph = onnx.load(partial)
         notes = {VERSION_KEY: FORMAT_VERSION, 'threshold': trained.threshold}

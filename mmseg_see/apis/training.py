@@ -84,6 +84,8 @@ def test(
     cfg = load_config(config, options, data_root, size)
     _prepare(cfg, work_dir, launcher, options or {})
     cfg.load_from, cfg.resume = str(checkpoint), False
+    # Or the visualisation hook would build the training set, which need not be there.
+    cfg.train_dataloader = cfg.train_cfg = cfg.optim_wrapper = cfg.param_scheduler = None
     if show or show_dir:
         cfg.default_hooks.visualization.update(
             draw=True, interval=1, show=show, wait_time=wait_time

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..utils.errors import InputError
+from ..utils.errors import InputError, require_version
 
 FORMAT_VERSION = 1
 VERSION_KEY = 'mmseg_see_format'  # in checkpoint['meta']
@@ -33,11 +33,7 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
 
 def require_known_version(checkpoint: dict[str, Any], source: object) -> None:
     version = checkpoint.get('meta', {}).get(VERSION_KEY, FORMAT_VERSION)
-    if version != FORMAT_VERSION:
-        raise InputError(
-            f'{source}: has format version {version}, and this mmseg_see reads version '
-            f'{FORMAT_VERSION}. Upgrade mmseg_see.'
-        )
+    require_version(source, version, FORMAT_VERSION)
 
 
 def plain(value: Any) -> Any:

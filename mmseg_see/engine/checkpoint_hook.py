@@ -48,7 +48,7 @@ class AtomicCheckpointHook(CheckpointHook):
         super().before_train(runner)
         runner.save_checkpoint = partial(_save_whole, runner.save_checkpoint)
         if runner.rank == 0:
-            for leftover in Path(self.out_dir).glob(f'{PARTIAL_PREFIX}*.pth'):
+            for leftover in Path(self.out_dir).glob(f'{PARTIAL_PREFIX}{"[0-9a-f]" * 32}*'):
                 leftover.unlink()
             if runner.iter == 0:
                 self._set_aside_earlier_run(runner)

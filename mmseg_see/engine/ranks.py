@@ -4,7 +4,7 @@ import tempfile
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch.distributed
 from mmengine import dist
@@ -15,7 +15,7 @@ T = TypeVar('T')
 
 
 @cache
-def _patient_group() -> torch.distributed.ProcessGroup:
+def _patient_group() -> Any:
     # One rank's cache may be cold and another's warm: hours apart, past NCCL's timeout.
     return torch.distributed.new_group(backend='gloo', timeout=timedelta(days=7))
 

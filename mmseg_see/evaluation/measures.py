@@ -91,7 +91,7 @@ def _quadrants(mask: np.ndarray) -> list[tuple[slice, slice]]:
     cuts = []
     for axis in (1, 0):
         profile = cv2.reduce(mask.view(np.uint8), axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel()
-        centre = profile @ np.arange(len(profile)) / max(1, profile.sum())
+        centre = float(profile @ np.arange(len(profile)) / max(1, profile.sum()))
         cuts.append((slice(round(centre) + 1), slice(round(centre) + 1, None)))
     return [(rows, columns) for rows in cuts[0] for columns in cuts[1]]
 

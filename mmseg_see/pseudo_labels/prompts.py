@@ -1,6 +1,6 @@
 """Multi-density prompt extraction: from annotations and a coarse mask to prompts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,7 @@ from .objects import Target, find_targets
 
 INGREDIENTS = ('negatives', 'points', 'box', 'mask')
 SURE_FOREGROUND, SURE_BACKGROUND = 0.9, 0.1  # the paper's "value 1" and "value 0"
-BOX_RULES = {
+BOX_RULES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     'directional': lambda coefficients: coefficients,
     'tight': np.zeros_like,
     'max': lambda coefficients: np.full_like(coefficients, coefficients.max()),

@@ -1,6 +1,5 @@
 """The folder that ``label`` writes, kept so that only changed images are redone."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -9,11 +8,9 @@ import numpy as np
 
 from ..annotations import Annotation, Sample
 from ..utils import images
-from ..utils.errors import InputError
-from ..utils.files import text_digest, write_atomically
+from ..utils.files import read_record, text_digest, write_record
 from . import pictures
 
-FORMAT_VERSION = 1
 FOLDERS = ('masks', 'uncertainty', 'report_files')
 PANEL_SIDE = 256
 
@@ -56,7 +53,7 @@ class Results:
         files = self._files(sample.name)
         if not all(path.exists() for path in files):
             return None
-        record = self._read(files[0])
+        record = read_record(files[0])
         is_current = (record['key'], record['settings']) == (sample.key, self.settings)
         return Row(**record['row']) if is_current else None
 
@@ -65,8 +62,8 @@ class Results:
     ) -> Row:
         record_path, mask_path, uncertainty_path, picture_path = self._files(sample.name)
         # Until the record is complete again, a rerun must redo this image.
-        record = {'format_version': FORMAT_VERSION, 'row': asdict(row), 'settings': self.settings}
-        write_atomically(record_path, json.dumps(record | {'key': None}))
+        record = {'row': asdict(row), 'settings': self.settings}
+        write_record(record_path, record | {'key': None})
         images.write_image(mask_path, mask)
         levels = (doubt * 255).round().astype(np.uint8)
         images.write_image(uncertainty_path, images.resize(levels, sample.size))
@@ -77,20 +74,13 @@ class Results:
             pictures.heat(images.resize(doubt, images.size_of(small))),
         ]
         images.write_image(picture_path, np.hstack(panels))
-        write_atomically(record_path, json.dumps(record | {'key': sample.key}))
+        write_record(record_path, record | {'key': sample.key})
         return row
 
     def keep_only(self, names: Iterable[str]) -> None:
         """Remove what was written for images that are gone or no longer annotated."""
         kept = {self._files(name)[0] for name in names}
         for path in set((self.folder / 'report_files').glob('[!.]*.json')) - kept:
-            for stale in reversed(self._files(self._read(path)['row']['name'])):
+            for stale in reversed(self._files(read_record(path)['row']['name'])):
                 if stale.resolve().is_relative_to(self.folder.resolve()):
                     stale.unlink(missing_ok=True)
-
-    @staticmethod
-    def _read(path: Path) -> dict:
-        record = json.loads(path.read_bytes())
-        if record['format_version'] != FORMAT_VERSION:
-            raise InputError(f'{path}: written by a newer mmseg_see. Upgrade it.')
-        return record

@@ -17,6 +17,14 @@ def require_choice(setting: str, value: object, choices: Collection[object]) -> 
         raise InputError(f'{setting} is {value!r}; choose from {valid}.')
 
 
+def require_version(source: object, version: object, known: int) -> None:
+    if version != known:
+        raise InputError(
+            f'{source}: has format version {version}, and this mmseg_see reads version '
+            f'{known}. Upgrade mmseg_see.'
+        )
+
+
 def raise_faults(faults: Sequence[str]) -> None:
     """Raise one error that lists every fault, if there are any."""
     if len(faults) == 1:

@@ -8,19 +8,36 @@ import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
+from typing import Any
 
-from .errors import InputError, raise_faults
+from .errors import InputError, raise_faults, require_version
 
 PathLike = str | os.PathLike[str]
 
 OUTPUT_MARKER = '.mmseg_see.json'
 PARTIAL_PREFIX = '.partial-'
+RECORD_VERSION = 1
+
+
+def write_record(path: Path, record: dict[str, Any]) -> None:
+    """Our own notes in an output folder."""
+    write_atomically(path, json.dumps({'format_version': RECORD_VERSION, **record}))
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    try:
+        record = json.loads(path.read_bytes())
+        version = record['format_version']
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f'{path}: damaged. Delete it.') from error
+    require_version(path, version, RECORD_VERSION)
+    return record
 
 
 def owned_names(folder: Path) -> set[str]:
     """What in ``folder`` this package has written."""
     marker = folder / OUTPUT_MARKER
-    return set(json.loads(marker.read_bytes())['owns']) if marker.exists() else set()
+    return set(read_record(marker)['owns']) if marker.exists() else set()
 
 
 def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:

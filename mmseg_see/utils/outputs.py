@@ -1,11 +1,10 @@
 """Output folders that cannot swallow the user's files."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 
 from .errors import InputError
-from .files import OUTPUT_MARKER, PathLike, owned_names, write_atomically
+from .files import OUTPUT_MARKER, PathLike, owned_names, write_record
 
 
 def claim(out: PathLike, names: Iterable[str], inputs: Iterable[PathLike | None]) -> Path:
@@ -28,8 +27,7 @@ def claim(out: PathLike, names: Iterable[str], inputs: Iterable[PathLike | None]
             raise InputError(
                 f'{target}: exists, and was not written by mmseg-see. Choose another output folder.'
             )
-    marker = {'format_version': 1, 'owns': sorted(owned | names)}
-    write_atomically(folder / OUTPUT_MARKER, json.dumps(marker))
+    write_record(folder / OUTPUT_MARKER, {'owns': sorted(owned | names)})
     return folder
 
 

@@ -13,7 +13,7 @@ from .runs import expand_runs
 
 def read(document: dict[str, Any], source: str) -> list[Drawing]:
     labels = {c['id']: str(c['name']) for c in document.get('categories', [])}
-    shapes = defaultdict(list)
+    shapes: dict[object, list[Shape]] = defaultdict(list)
     for item in document['annotations']:
         with blaming(f'{source}, annotation {item.get("id")}'):
             label = labels.get(item['category_id'], str(item['category_id']))

@@ -37,7 +37,7 @@ def _shape(element: Element) -> Shape:
         return Shape(label, OUTLINES[element.tag], as_points(pairs))
     if element.tag == 'mask':
         box = [int(number) for number in numbers('left', 'top', 'width', 'height')]
-        return Shape(label, 'brush', paint=partial(_paint, element.attrib['rle'], *box))
+        return Shape(label, 'brush', paint=partial(_paint, element.attrib['rle'], box))
     kind: Kind
     if element.tag == 'box':
         kind, points = 'box', corners(*numbers('xtl', 'ytl', 'xbr', 'ybr'))
@@ -48,9 +48,10 @@ def _shape(element: Element) -> Shape:
     return Shape(label, kind, rotate(points, element.get('rotation'), points.mean(0)))
 
 
-def _paint(rle: str, left: int, top: int, width: int, height: int, frame: Size) -> np.ndarray:
+def _paint(rle: str, box: list[int], frame: Size) -> np.ndarray:
     """Row-major runs inside the mask's box."""
-    if min(left, top, width, height) < 0 or top + height > frame[0] or left + width > frame[1]:
+    left, top, width, height = box
+    if min(box) < 0 or top + height > frame[0] or left + width > frame[1]:
         raise ValueError('a mask lies outside the image')
     canvas = np.zeros(frame, bool)
     inside = expand_runs([int(run) for run in rle.split(',')], height * width)

@@ -27,7 +27,7 @@ def read(tasks: list[dict[str, Any]], source: str) -> list[Drawing]:
 
 def _drawing(task: dict[str, Any], place: str) -> Drawing:
     done = [a for a in task.get('annotations', []) if not a.get('was_cancelled')]
-    latest = max(
+    latest: dict[str, Any] = max(
         reversed(done),
         key=lambda a: (bool(a.get('ground_truth')), str(a.get('updated_at'))),
         default={'result': []},

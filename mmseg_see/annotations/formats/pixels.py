@@ -97,7 +97,7 @@ def _painted_codes(image: Image.Image, colors: Sequence[str]) -> np.ndarray:
     inks = [ImageColor.getrgb(color)[:3] for color in colors]
     canvases = [c for c in ((0, 0, 0), (255, 255, 255)) if c not in inks]
     distances = np.stack(
-        [cv2.absdiff(rgba, (*color, 0))[..., :3].max(2) for color in (*inks, *canvases)]
+        [cv2.absdiff(rgba, np.array([*c, 0], float))[..., :3].max(2) for c in (*inks, *canvases)]
     )
     nearest, opaque = distances.argmin(0), rgba[..., 3] > 127
     codes = np.where(opaque & (nearest < 2) & (distances.min(0) < 100), nearest + 1, 0)

@@ -1,0 +1,39 @@
+"""The fast recipe with parts left out, at one short budget. DATA holds train/ and test/."""
+
+import tempfile
+import time
+from pathlib import Path
+
+from mmseg_see import apis
+from mmseg_see.apis.configs import load_config
+
+from .common import row, table
+
+CONFIG, HOOK = 'see_fast_kvasir_point', 'default_hooks.pseudo_label'
+SHORT = {'train_cfg.max_epochs': 4, f'{HOOK}.interval': 1, 'log_level': 'ERROR'}
+RUNS: dict[str, dict[str, object]] = {
+    'Annotations only': {HOOK: None},
+    'Mean teacher without SAM': {HOOK: None, 'model.consistency_weight': 1.0},
+    'WS-SAM': {f'{HOOK}.interval': None},
+    'SEE, seed 0': {},
+    'SEE, seed 1': {'randomness.seed': 1},
+    'SEE, seed 2': {'randomness.seed': 2},
+    'SEE without HGFG': {'model.segmentor.neck.stages': []},
+    'Full masks': {HOOK: None, 'train_dataloader.dataset.annotations': 'masks'},
+}
+SHOWN = ('MAE', 'S', 'adpF', 'meanE', 'meanIoU')
+
+
+def run(folders: list[Path], count: int | None) -> None:
+    short = SHORT | {'train_dataloader.dataset.indices': count or 300}
+    base = load_config(CONFIG, short, folders[0])
+    table('Run', *SHOWN, 'Training (s)')
+    for name, options in RUNS.items():
+        config = load_config(base, options)
+        with tempfile.TemporaryDirectory() as work_dir:
+            started = time.perf_counter()
+            checkpoint = apis.train(config, work_dir)
+            elapsed = time.perf_counter() - started
+            assert checkpoint is not None
+            scores = apis.test(config, checkpoint, work_dir)
+        row(name, *(f'{scores[key]:.3f}' for key in SHOWN), round(elapsed))
