@@ -22,6 +22,7 @@ from .training import train
 TRAIN_IMAGES, TEST_IMAGES, SHOWN = 48, 24, 3
 SCHEDULE = {
     'train_dataloader.dataset.annotations': 'scribbles',
+    'train_dataloader.batch_size': 4,
     'train_cfg.max_epochs': 10,
     'default_hooks.checkpoint.interval': 10,
     'log_level': 'ERROR',

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -94,7 +95,8 @@ def _write_onnx(trained: Trained, path: Path) -> None:
     generator = torch.Generator().manual_seed(0)
     images = torch.randint(256, (5, *trained.size, 3), generator=generator, dtype=torch.uint8)
     tracing: dict[str, Any] = {'dynamo': False} if torch.__version__ >= '2.5' else {}
-    with atomic_path(path) as partial, torch.no_grad():
+    with atomic_path(path) as partial, torch.no_grad(), warnings.catch_warnings():
+        warnings.simplefilter('ignore')  # the tracer's doubts; the result is checked below
         torch.onnx.export(
             model,
             (images[:2],),

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import warnings
 from collections.abc import Sequence
 
 from ..utils.errors import InputError, TrainingError
@@ -12,6 +13,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(build_parser().parse_args(argv))
     from . import commands
 
+    # MMSeg says these of its own defaults, in every run.
+    warnings.filterwarnings('ignore', '``build_loss``|The draw is False', module='mmseg')
     logger = logging.getLogger('mmseg_see')
     logger.handlers, logger.propagate = [logging.StreamHandler()], False
     logger.setLevel(logging.INFO)
