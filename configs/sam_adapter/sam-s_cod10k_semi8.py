@@ -1,14 +1,4 @@
-# SAM's encoder, tuned through adapters under a mean teacher, from 1/8 of the masks.
-_base_ = '../see/see_r50_cod10k_semi8.py'
-model = dict(
-    consistency_weight=1.0,
-    segmentor=dict(
-        _delete_=True,
-        type='EncoderDecoder',
-        backbone=dict(type='SAMAdapterBackbone', model='facebook/sam-vit-huge'),
-        decode_head=dict(
-            type='FCNHead', in_channels=256, channels=64, num_classes=2, norm_cfg=dict(type='BN')
-        ),
-    ),
-)
-del _base_.default_hooks['pseudo_label']
+# SAM-W's network, from 1/8 of the masks.
+_base_ = './sam-w_cod10k_scribble.py'
+
+train_dataloader = dict(dataset=dict(annotations='masks', labelled_fraction=1 / 8))

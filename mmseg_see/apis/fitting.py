@@ -21,7 +21,7 @@ from .exporting import export
 from .labelling import OUTPUTS, label
 from .training import train
 
-FEWEST_STEPS, MOST_EPOCHS, PASSES = 400, 100, 3
+FEWEST_STEPS, MOST_EPOCHS = 400, 100
 GPU_SIZE = 336
 logger = logging.getLogger('mmseg_see')
 
@@ -103,9 +103,10 @@ def _size_schedule(cfg: Config, samples: list[Sample], epochs: int | None) -> No
     """A small data set needs more epochs for as many steps, but no more passes."""
     steps = math.ceil(len(samples) / cfg.train_dataloader.batch_size)
     enough = min(MOST_EPOCHS, math.ceil(FEWEST_STEPS / steps))
-    cfg.train_cfg.max_epochs = epochs or max(cfg.train_cfg.max_epochs, enough)
-    every = math.ceil(cfg.train_cfg.max_epochs / (PASSES + 1))
-    cfg.default_hooks.pseudo_label.update(burn_in=every, interval=every)
+    usual = cfg.train_cfg.max_epochs
+    cfg.train_cfg.max_epochs = epochs or max(usual, enough)
+    hook, stretch = cfg.default_hooks.pseudo_label, cfg.train_cfg.max_epochs / usual
+    hook.update({name: max(1, round(hook[name] * stretch)) for name in ('burn_in', 'interval')})
     cfg.default_hooks.checkpoint.interval = cfg.train_cfg.val_interval = math.ceil(50 / steps)
 
 

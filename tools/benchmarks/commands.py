@@ -1,4 +1,4 @@
-"""Wall time of each command as users call it, start-up included."""
+"""Wall time of each command as users call it, start-up included, with the cache as it is."""
 
 import shutil
 import subprocess
@@ -12,13 +12,13 @@ from .common import load, row, seconds, table
 
 COMMANDS = {
     'check': 'check images points',
-    'label, cold cache': 'label images points --out labels --cache cache',
-    'label, nothing changed': 'label images points --out labels --cache cache',
-    'fit, one epoch, warm cache': 'fit images points --out fitted --cache cache --epochs 1',
+    'label': 'label images points --out labels',
+    'label, nothing changed': 'label images points --out labels',
+    'fit, one epoch': 'fit images points --out fitted --epochs 1',
     'predict': 'predict fitted/model.pth images --out predicted',
     'export': 'export fitted/model.pth',
     'evaluate': 'evaluate predicted/probabilities labels/masks',
-    'cache': 'cache --cache cache',
+    'cache': 'cache',
 }
 
 
