@@ -93,6 +93,8 @@ def test_other_networks_train_and_predict(name, data, tmp_path):
     assert ('upernet' in name) == bool(scalars(tmp_path, 'aux_0.loss'))
     trusted = next(tmp_path.glob('*.py')) if 'sam-w' in name else None
     assert apis.predict(checkpoint, data / 'test/images', tmp_path / 'out', config=trusted) == 4
+    if 'fast' in name:  # a ViT, at another size than its position table's
+        assert apis.export(checkpoint)[-1].stat().st_size > 2**20
     checkpoint.unlink()
 
 

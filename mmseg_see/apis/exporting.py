@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from ..checkpoints.format import FORMAT_VERSION, VERSION_KEY
 from ..checkpoints.trained import Trained
 from ..datasets.dataset import SEEDataset
+from ..models.backbones.timm import TimmBackbone
 from ..models.inference import FrozenSegmentor
 from ..utils.errors import InputError
 from ..utils.files import PathLike, atomic_path, write_atomically
@@ -92,6 +93,8 @@ def _write_onnx(trained: Trained, path: Path) -> None:
         ) from error
 
     model = _Deployed(trained.frozen('float32', 'cpu')).eval()
+    if isinstance(backbone := model.network.segmentor.backbone, TimmBackbone):
+        backbone.fix_input_size(trained.size)
     generator = torch.Generator().manual_seed(0)
     images = torch.randint(256, (5, *trained.size, 3), generator=generator, dtype=torch.uint8)
     tracing: dict[str, Any] = {'dynamo': False} if torch.__version__ >= '2.5' else {}

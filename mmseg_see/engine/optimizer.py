@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import torch
 from mmengine.optim import DefaultOptimWrapperConstructor, OptimWrapper
 from mmseg.registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS
 from torch import nn
@@ -38,6 +39,11 @@ class BackboneRateConstructor(DefaultOptimWrapperConstructor):
     The default constructor makes a group of each tensor, which defeats fused
     optimizers, and warns about every tensor of the teacher.
     """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if torch.__version__ < '2.4':  # has no fused optimizers for a CPU
+            self.optimizer_cfg.pop('fused', None)
 
     def add_params(self, params: list[dict[str, Any]], module: nn.Module, **_: Any) -> None:
         trained = [(n, p) for n, p in module.named_parameters() if p.requires_grad]

@@ -36,7 +36,8 @@ class FrozenSegmentor(nn.Module):
         self.segmentor.to(memory_format=torch.channels_last)
         speed_up_linears(self.segmentor.backbone, getattr(torch, self.precision))
         # MMSeg loads BGR, so a preprocessor that swaps nothing was trained on BGR.
-        self.takes_bgr = not preprocessor.channel_conversion
+        swaps = ('channel_conversion', '_channel_conversion')  # upstream's name, and OneDL's
+        self.takes_bgr = not any(getattr(preprocessor, name, False) for name in swaps)
         for name, default in (('mean', 0.0), ('std', 1.0)):
             value = getattr(preprocessor, name, torch.tensor(default))
             self.register_buffer(name, value.to(device), persistent=False)

@@ -69,10 +69,17 @@ class TimmBackbone(BaseModule):
             self.net.load_state_dict(trained.state_dict())
         self._is_init = True
 
+    def fix_input_size(self, size: Sequence[int]) -> None:
+        """Resample a plain ViT's position table now, since ONNX has no operator for it."""
+        if self.is_plain_vit and hasattr(self.net.model, 'set_input_size'):
+            self.net.model.set_input_size(img_size=tuple(self._in_whole_patches(size)))
+
+    def _in_whole_patches(self, size: Sequence[int]) -> list[int]:
+        return [max(1, round(length / self.patch)) * self.patch for length in size]
+
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         size = [int(length) for length in images.shape[-2:]]
-        whole = [max(1, round(length / self.patch)) * self.patch for length in size]
-        if size != whole:
+        if size != (whole := self._in_whole_patches(size)):
             images = F.interpolate(images, whole, mode='bilinear')
         # On a CPU the fused kernel computes in float32, at a fifth of bfloat16's speed.
         fused = not hardware.is_autocast_on_cpu(images)
