@@ -179,7 +179,7 @@ def test_fit_then_predict_and_export(train, data, tmp_path):
     assert main(['export', str(model)]) == 0
     session = onnxruntime.InferenceSession(str(tmp_path / 'out/export/model.onnx'))
     image = read_rgb(data / 'test/images/000.png')
-    (probability,) = session.run(None, {'image': resize(image, (64, 64))[None]})
+    (probability,) = session.run(None, {'image': resize(image, (80, 80))[None]})
     expected = read_grey(tmp_path / 'new/probabilities/000.png') / 255
     assert np.abs(resize(probability[0], (96, 128)) - expected).mean() < 0.02
     assert json.loads(session.get_modelmeta().custom_metadata_map['mmseg_see_format']) == 1

@@ -43,7 +43,8 @@ train_pipeline = [
 ]
 test_pipeline = [
     dict(type='LoadImageFromFile'),
-    dict(type='Resize', scale=scale, keep_ratio=False),
+    # Training crops are enlarged, so objects look most familiar a little larger.
+    dict(type='Resize', scale=(280, 280), keep_ratio=False),
     dict(type='LoadAnnotations'),
     dict(type='PackSegInputs'),
 ]
@@ -63,12 +64,12 @@ param_scheduler = [
     dict(type='LinearLR', start_factor=0.05, by_epoch=False, end=30),
     dict(type='CosineAnnealingLR', eta_min_ratio=0.01, convert_to_iter_based=True),
 ]
-train_cfg = dict(max_epochs=9, val_interval=1)
+train_cfg = dict(max_epochs=6, val_interval=1)
 default_hooks = dict(
     mean_teacher=dict(decay=0.98),
     pseudo_label=dict(
         size=scale,
-        burn_in=3,  # a teacher that is asked too soon makes the labels worse
+        burn_in=2,  # a teacher that is asked too soon makes the labels worse
         interval=2,
         sam=dict(model='facebook/sam2.1-hiera-tiny', size=512, precision='auto'),
         teacher_views=dict(count=2, scales=[1.0], orientations='flips', random=False),

@@ -51,7 +51,7 @@ def fit(
         val_images: Images to validate on. The best epoch is then the model.
         val_masks: Their masks.
         epochs: By default the recipe's, or more for a small data set.
-        size: The network's input side; by default the recipe's, or larger on a GPU.
+        size: The side of the training crops; by default the recipe's, or larger on a GPU.
         options: Any settings of the config, by dotted name.
         dry_run: Only print the expected cost and write the config.
 

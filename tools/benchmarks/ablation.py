@@ -10,7 +10,7 @@ from mmseg_see.apis.configs import load_config
 from .common import row, table
 
 CONFIG, HOOK = 'see_fast_kvasir_point', 'default_hooks.pseudo_label'
-SHORT = {'train_cfg.max_epochs': 4, f'{HOOK}.burn_in': 2, 'log_level': 'ERROR'}
+SHORT = {'train_cfg.max_epochs': 4, 'log_level': 'ERROR'}
 RUNS: dict[str, dict[str, object]] = {
     'Annotations only': {HOOK: None},
     'Mean teacher without SAM': {HOOK: None, 'model.consistency_weight': 1.0},

@@ -29,6 +29,12 @@ def seconds(work: Callable[[], object], repeats: int = 3, warm_up: bool = True) 
     return float(np.median(times[warm_up:]))
 
 
+def in_turns(works: list[Callable[[], object]], repeats: int) -> list[float]:
+    """The median of each, taken in turns, so that a slow moment hits all alike."""
+    rounds = [[seconds(work, 1, False) for work in works] for _ in range(repeats + 1)]
+    return np.median(rounds[1:], axis=0).tolist()
+
+
 def isolated(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
     """Run in a new process; return the result and the peak MiB that it added."""
     with ProcessPoolExecutor(1, multiprocessing.get_context('spawn')) as process:

@@ -1,7 +1,7 @@
 """The ResNet-50 student beside a bare ResNet-50, and a labelling pass with it."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from mmengine.config import Config
+from mmengine.logging import MMLogger
 from mmengine.optim import OptimWrapper
 from mmengine.registry import init_default_scope
 from mmengine.structures import PixelData
@@ -28,7 +29,7 @@ from mmseg_see.pseudo_labels.views import View
 from mmseg_see.utils import hardware
 from mmseg_see.utils.images import resize, resize_labels
 
-from .common import DEVICE, costs, seconds
+from .common import DEVICE, costs, in_turns, seconds
 from .sam import MODEL
 
 SIZE, BATCH = (352, 352), 12
@@ -49,6 +50,7 @@ def run(samples: list[Sample], masks: dict[str, np.ndarray]) -> StudentTimes:
     cfg = load_config('see_r50_cod10k_scribble', sam=MODEL)
     cfg.default_hooks.pseudo_label.sam.precision = 'auto'  # only warms the cache sooner
     init_default_scope('mmseg')
+    MMLogger.get_instance('benchmark', log_level='ERROR')
     model = MODELS.build(cfg.model).to(DEVICE)
     model.init_weights()
     bare = MODELS.build(cfg.model.segmentor.backbone).to(DEVICE)
@@ -59,10 +61,9 @@ def run(samples: list[Sample], masks: dict[str, np.ndarray]) -> StudentTimes:
     inputs = (pixels.contiguous().to(DEVICE) - 120.0) / 60
 
     plain = OptimWrapper(torch.optim.Adam(bare.parameters(), 1e-4))
-    baseline = seconds(lambda: plain.update_params(bare(inputs)[-1].mean()), 2) / BATCH
-    see_step, supervised_step = (
-        _time_step(model, pixels, batch, masks, weak) for weak in (True, False)
-    )
+    steps = [_step(model, pixels, batch, masks, weak) for weak in (True, False)]
+    steps.append(lambda: plain.update_params(bare(inputs)[-1].mean()))
+    see_step, supervised_step, baseline = (time / BATCH for time in in_turns(steps, 5))
     costs('Student, training step (s per image)', baseline, see_step, 'with loss and EMA')
 
     bare.eval()
@@ -84,9 +85,9 @@ def run(samples: list[Sample], masks: dict[str, np.ndarray]) -> StudentTimes:
     )
 
 
-def _time_step(
+def _step(
     model: SEE, pixels: torch.Tensor, batch: list[Sample], masks: dict[str, np.ndarray], weak: bool
-) -> float:
+) -> Callable[[], object]:
     samples = []
     for sample in batch:
         mask = torch.tensor(resize_labels(masks[sample.name], SIZE))[None]
@@ -104,7 +105,7 @@ def _time_step(
         if weak:
             follow(*pairs, 0.996)
 
-    return seconds(step, 2) / BATCH
+    return step
 
 
 def _time_pass(
