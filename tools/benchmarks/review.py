@@ -57,7 +57,8 @@ def run(folders: list[Path], count: int | None) -> None:
             ]
             # Images are labelled independently, so the mean is a random tenth's expectation.
             worst, anywhere = np.mean(gains[: len(gains) // 10]), np.mean(gains)
-            row(place, f'{worst:.3f}', f'{anywhere:.3f}', f'{worst / anywhere:.1f}x')
+            ratio = f'{worst / anywhere:.1f}x' if anywhere > 0 else ''
+            row(place, f'{worst:.3f}', f'{anywhere:.3f}', ratio)
 
 
 def _amid(error: np.ndarray) -> tuple[int, int]:

@@ -81,28 +81,34 @@ def run(samples: list[Sample], masks: dict[str, np.ndarray]) -> SamTimes:
 
 
 @torch.no_grad()
-def _compare_decoders(sam: Sam, embedding: Embedding, prompt: Prompt) -> float:
-    """On a square frame, so that both give logits on the same grid."""
+def decode_stock(features: np.ndarray, prompt: Prompt) -> tuple[float, np.ndarray]:
     assert prompt.box is not None and prompt.mask is not None
-    model, square = stock_predictor().model, embedding._replace(extent=(1024, 1024))
+    model = stock_predictor().model
     arrays = [
         np.vstack([prompt.foreground, prompt.background]) * 1024 - 0.5,
         np.array([FOREGROUND] * len(prompt.foreground) + [0] * len(prompt.background)),
         prompt.box.ravel() * 1024 - 0.5,
         resize(prompt.mask, (256, 256))[None],
+        np.ascontiguousarray(features.transpose(2, 0, 1)),
     ]
-    points, labels, box, hint = (torch.tensor(x, device=DEVICE).float()[None] for x in arrays)
-    features = square.features[0].permute(2, 0, 1)[None].contiguous()
+    points, labels, box, hint, image = (
+        torch.tensor(x, device=DEVICE).float()[None] for x in arrays
+    )
 
-    def stock() -> torch.Tensor:
+    def decode() -> torch.Tensor:
         sparse, dense = model.prompt_encoder((points, labels), box, hint)
         positions = model.prompt_encoder.get_dense_pe()
-        return model.mask_decoder(features, positions, sparse, dense, False)[0]
+        return model.mask_decoder(image, positions, sparse, dense, False)[0]
 
-    def ours() -> torch.Tensor:
-        return sam.decode([square] * 8, [prompt] * 8).logits
+    return seconds(decode, 30), decode()[0, 0].cpu().numpy() > 0
 
-    same = mask_iou(*(f()[0, 0].cpu().numpy() > 0 for f in (stock, ours)))
-    baseline = seconds(stock, 15)
-    faster('Prompt decoding per view (s)', baseline, seconds(ours, 5) / 8, f'mask IoU {same:.4f}')
+
+def _compare_decoders(sam: Sam, embedding: Embedding, prompt: Prompt) -> float:
+    """On a square frame, so that both give logits on the same grid."""
+    square, features = embedding._replace(extent=(1024, 1024)), embedding.features[0].cpu().numpy()
+    (baseline, expected), _ = isolated(decode_stock, features, prompt)
+    ours = seconds(lambda: sam.decode([square] * 8, [prompt] * 8), 10) / 8
+    same = mask_iou(sam.decode([square], [prompt]).logits[0, 0].cpu().numpy() > 0, expected)
+    faster('Prompt decoding per view (s)', baseline, ours, f'mask IoU {same:.4f}')
+    faster('if stock gets our allocator settings', decode_stock(features, prompt)[0], ours)
     return baseline
