@@ -77,3 +77,11 @@ def test_agreement_prefers_the_whole_object_unless_the_teacher_objects(teacher, 
     scores = torch.tensor([[[0.99, 0.6, 0.9, 0.9]]])
     choice = Selector('agreement')(masks[None, None] * 10 - 5, scores, [Prompt()], evidence)
     assert torch.equal(choice.votes[0] > 0, masks[expected] > 0)
+
+
+def test_clicks_on_one_object_are_prompted_together(tmp_path):
+    clicks = [('a', 'point', [xy]) for xy in ([20, 20], [50, 40], [120, 70])]
+    labeller = Labeller(SAM, selector={'rule': 'agreement'})
+    (result,) = labeller.label(samples_of(tmp_path, *clicks), Round(SIZE))
+    assert [len(prompt.foreground) for prompt in result.prompts] == [2, 1]
+    assert mask_iou(result.label.numpy() >= 0.5, LEFT | RIGHT) > 0.85

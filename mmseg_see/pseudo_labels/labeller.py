@@ -135,26 +135,40 @@ class Labeller:
                 [blank if i.result.coarse is None else i.result.coarse for i in items]
             )
         labels = blank.to(self.embedder.sam.device).repeat(len(items), 1, 1)
-        for label, (result, _, cached) in zip(labels, items, strict=True):
-            # A teacher that gets the annotation wrong would only mislead SAM.
-            marks = torch.from_numpy(result.annotation.draw_marks(round_.size))
-            coarse = None
-            if result.coarse is not None and not self.judge.admit(result.coarse, marks):
-                coarse = result.coarse.numpy()
-            prompted = self.prompter(
-                result.annotation, round_.size, coarse, result.rng, round_.progress
-            )
-            if not prompted:
-                continue
-            sample = result.sample
-            embeddings = self.embedder.complete(sample.digest, views, cached, sample.read_image)
-            background = result.annotation.draw(round_.size) == BACKGROUND
-            for target, prompts in prompted:
-                choice = self._segment(target, prompts, background, embeddings, views)
-                torch.maximum(label, vote_share(choice.votes[None], round_.size)[0], out=label)
-                result.prompts += prompts
-                result.choices.append(choice)
+        for label, item in zip(labels, items, strict=True):
+            label += self._ask_sam(item, round_, views)
         return labels.cpu()
+
+    def _ask_sam(self, item: _Loaded, round_: Round, views: Sequence[View]) -> Tensor | int:
+        """One image's vote share. Its prompts and choices go into its result."""
+        assert self.embedder is not None
+        result, size = item.result, round_.size
+        # A teacher that gets the annotation wrong would only mislead SAM.
+        marks = torch.from_numpy(result.annotation.draw_marks(size))
+        coarse = None
+        if result.coarse is not None and not self.judge.admit(result.coarse, marks):
+            coarse = result.coarse.numpy()
+        prompt = partial(
+            self.prompter, result.annotation, size, coarse, result.rng, round_.progress
+        )
+        if not (prompted := prompt()):
+            return 0
+        sample = result.sample
+        embeddings = self.embedder.complete(sample.digest, views, item.cached, sample.read_image)
+        background = result.annotation.draw(size) == BACKGROUND
+
+        def answer(objects: list[tuple[Target, list[Prompt]]]) -> Tensor:
+            result.prompts = [prompt for _, prompts in objects for prompt in prompts]
+            result.choices = [self._segment(*x, background, embeddings, views) for x in objects]
+            return torch.cat([vote_share(c.votes[None], size) for c in result.choices]).amax(0)
+
+        label = answer(prompted)
+        if coarse is None and len(prompted) > 1:
+            # Marks that turn out to lie on one object say more together than apart.
+            joined = prompt(links=(label >= 0.5).cpu().numpy())
+            if len(joined) < len(prompted):
+                label = answer(joined)
+        return label
 
     def _segment(
         self,

@@ -31,9 +31,17 @@ class Target:
 
 
 def find_targets(
-    annotation: Annotation, size: Size, coarse: np.ndarray | None, min_area: float, max_objects: int
+    annotation: Annotation,
+    size: Size,
+    coarse: np.ndarray | None,
+    min_area: float,
+    max_objects: int,
+    links: np.ndarray | bool = False,
 ) -> list[Target]:
-    """A box is an object. So is each connected part of the other marks and the mask."""
+    """A box is an object. So is each connected part of the other marks and the mask.
+
+    Marks that are connected through the pixels of ``links`` are one object too.
+    """
     strokes = annotation.draw_strokes(size) == FOREGROUND
     clicks = annotation.foreground
     seen = np.zeros(size, bool) if coarse is None else coarse >= 0.5
@@ -54,7 +62,7 @@ def find_targets(
         unboxed &= ~inside
 
     marks = Target(clicks, strokes).marks & unboxed
-    numbers, areas = geometry.components(_bridge_gaps(marks) | (seen & unboxed))
+    numbers, areas = geometry.components(_bridge_gaps(marks) | ((seen | links) & unboxed))
     marked = np.unique(numbers[marks]).tolist()
     if len(marked) > MOST_STROKES:
         targets.append(target_in(np.isin(numbers, marked)))

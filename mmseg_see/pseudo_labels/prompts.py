@@ -72,6 +72,7 @@ class Prompter:
         coarse: np.ndarray | None,
         rng: np.random.Generator,
         progress: float = 0,
+        links: np.ndarray | bool = False,
     ) -> list[tuple[Target, list[Prompt]]]:
         """``coarse`` is the teacher's vote share at ``size``; ``progress`` is 0 to 1."""
         known = annotation.draw(size)
@@ -82,7 +83,7 @@ class Prompter:
         sets = [self.sets[int(progress * len(self.sets))]] if self.staged else self.sets
         marked_only = self.only_marked and annotation.kind != 'unlabelled'
         most = 0 if marked_only else self.max_objects
-        targets = find_targets(annotation, size, coarse, self.min_area, most)
+        targets = find_targets(annotation, size, coarse, self.min_area, most, links)
         prompted = [
             (target, self._prompts(target, negatives, coarse, sets, rng)) for target in targets
         ]

@@ -10,7 +10,7 @@ from mmseg_see.apis.configs import load_config
 from .common import row, table
 
 CONFIG, HOOK = 'see_fast_kvasir_point', 'default_hooks.pseudo_label'
-SHORT = {'train_cfg.max_epochs': 4, 'log_level': 'ERROR'}
+SHORT = {'train_cfg.max_epochs': 5, f'{HOOK}.burn_in': 3, 'log_level': 'ERROR'}
 RUNS: dict[str, dict[str, object]] = {
     'Annotations only': {HOOK: None},
     'Mean teacher without SAM': {HOOK: None, 'model.consistency_weight': 1.0},
@@ -25,7 +25,7 @@ SHOWN = ('MAE', 'S', 'adpF', 'meanE', 'meanIoU')
 
 
 def run(folders: list[Path], count: int | None) -> None:
-    short = SHORT | {'train_dataloader.dataset.indices': count or 300}
+    short = SHORT | {'train_dataloader.dataset.indices': count or 200}
     base = load_config(CONFIG, short, folders[0])
     table('Run', *SHOWN, 'Training (s)')
     for name, options in RUNS.items():
