@@ -154,7 +154,7 @@ def test_predict_does_the_rest_and_names_what_is_broken(run, train, tmp_path):
         assert len(os.listdir(tmp_path / 'out' / folder)) == 7
 
 
-def test_fit_then_predict_and_export(train, data, tmp_path):
+def test_fit_then_predict_and_export(train, data, tmp_path, capsys):
     onnxruntime = pytest.importorskip('onnxruntime')
     for name in ('006', '007'):
         (train / f'scribbles/{name}.png').unlink()
@@ -167,6 +167,7 @@ def test_fit_then_predict_and_export(train, data, tmp_path):
     validation = {'val_images': data / 'test/images', 'val_masks': data / 'test/masks'}
     for _ in range(2):  # the second call finds the work done
         model = apis.fit(*arguments, epochs=2, size=64, options=options, **validation, **SMALL_SAM)
+    assert 'train_dataloader' not in capsys.readouterr().out  # the config is not dumped
     (run,) = (tmp_path / 'out/runs').iterdir()
     assert passes(run) == [(0, 6), (1, 8)]
     assert len(os.listdir(tmp_path / 'out/masks')) == 8

@@ -9,6 +9,7 @@ import numpy as np
 from ..annotations import ReadOptions, survey
 from ..checkpoints.format import POOL_KEY, read_checkpoint
 from ..demo.camouflage import write_data_set
+from ..engine.progress_hook import QUIET
 from ..pseudo_labels.store import LabelStore
 from ..review import pictures
 from ..utils.files import PathLike, write_atomically
@@ -25,7 +26,7 @@ SCHEDULE = {
     'train_dataloader.batch_size': 4,
     'train_cfg.max_epochs': 10,
     'default_hooks.checkpoint.interval': 10,
-    'log_level': 'ERROR',
+    **QUIET,
 }
 RUNS: dict[str, dict[str, object]] = {
     'see': {'default_hooks.pseudo_label.burn_in': 7, 'default_hooks.pseudo_label.interval': 10},

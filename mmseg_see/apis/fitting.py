@@ -12,6 +12,7 @@ from mmengine.config import Config
 from ..annotations import ReadOptions, Sample, survey
 from ..engine.checkpoint_hook import last_checkpoint
 from ..engine.estimate import estimate_cost
+from ..engine.progress_hook import QUIET
 from ..utils import hardware
 from ..utils.errors import InputError
 from ..utils.files import PathLike, text_digest, write_atomically
@@ -80,7 +81,7 @@ def fit(
         for loader in (cfg.val_dataloader, cfg.test_dataloader):
             loader.dataset.update(_paths(val_images, val_masks, {'pixels': 'masks'}))
         cfg.default_hooks.checkpoint.update(save_best='S', rule='greater')
-    cfg = load_config(cfg, options)
+    cfg = load_config(cfg, QUIET | dict(options or {}))
     write_atomically(folder / 'config.py', cfg.pretty_text)
     logger.info(estimate_cost(cfg, found.samples))
     if dry_run:

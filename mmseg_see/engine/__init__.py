@@ -5,6 +5,7 @@ import mmseg  # noqa: F401  # first: this completes the package's own registrati
 from .checkpoint_hook import AtomicCheckpointHook
 from .mean_teacher_hook import MeanTeacherHook
 from .optimizer import MixedPrecisionOptimWrapper
+from .progress_hook import TrainingBarHook
 from .pseudo_label_hook import PseudoLabelHook
 from .run_hooks import EpochSeedHook, RunGuardHook
 from .val_loop import OptionalValLoop
@@ -17,4 +18,5 @@ __all__ = [
     'OptionalValLoop',
     'PseudoLabelHook',
     'RunGuardHook',
+    'TrainingBarHook',
 ]

@@ -13,13 +13,13 @@ T = TypeVar('T')
 R = TypeVar('R')
 
 
-def progress(items: Iterable[T], title: str, total: int) -> Iterable[T]:
+def progress(items: Iterable[T], title: str, total: int, unit: str = 'image') -> Iterable[T]:
     """Show count and time left; sparingly when the output goes to a log."""
     return tqdm(
         items,
         desc=title,
         total=total,
-        unit='image',
+        unit=unit,
         delay=1,
         smoothing=0.05,
         mininterval=0.2 if sys.stderr.isatty() else 30,
