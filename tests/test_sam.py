@@ -9,10 +9,9 @@ from segment_anything import SamPredictor, sam_model_registry
 from segment_anything.modeling.image_encoder import Attention
 
 from mmseg_see.demo.camouflage import scene
-from mmseg_see.sam import Prompt, Sam, vit_encoder
+from mmseg_see.sam import Prompt, Sam, layers, vit_encoder
 from mmseg_see.sam.cache import PackedEmbedding
 from mmseg_see.sam.key_names import to_meta_names
-from mmseg_see.sam.layers import linear
 from mmseg_see.utils import weights
 from mmseg_see.utils.errors import InputError
 
@@ -140,15 +139,30 @@ def test_attention_equals_stock_however_it_is_chunked(budget, monkeypatch):
     assert torch.allclose(layer(x), expected, atol=1e-5)
 
 
+@pytest.mark.parametrize('budget', [1, 500, 10**6])
+@pytest.mark.parametrize(('dtype', 'tolerance'), [(torch.float32, 1e-5), (torch.bfloat16, 0.05)])
+def test_attention_equals_its_definition_and_ignores_padding(budget, dtype, tolerance, monkeypatch):
+    monkeypatch.setattr(layers, 'SCORE_BUDGET', budget)
+    query, key, value = (torch.randn(3, tokens, 16).to(dtype) for tokens in (11, 7, 7))
+    lengths = torch.tensor([7, 1, 4])
+    found = layers.attention(query, key, value, 2, torch.arange(7) < lengths[:, None])
+    for item, length in enumerate(lengths):
+        for head in (slice(8), slice(8, 16)):
+            q, k, v = (x[item, :, head].float() for x in (query, key, value))
+            expected = (q @ k[:length].T / 8**0.5).softmax(1) @ v[:length]
+            assert torch.allclose(found[item, :, head].float(), expected, atol=tolerance)
+
+
 def test_linear_as_convolution():
     x, weight, bias = torch.randn(3, 700, 64), torch.randn(48, 64), torch.randn(48)
-    assert torch.allclose(linear(x, weight, bias), F.linear(x, weight, bias), atol=1e-4)
+    assert torch.allclose(layers.linear(x, weight, bias), F.linear(x, weight, bias), atol=1e-4)
 
 
-def test_bfloat16_gives_nearly_the_same_mask():
+@pytest.mark.parametrize('model', [SAM_B, pytest.param(SAM_2, marks=needs_sam_2)])
+def test_bfloat16_gives_nearly_the_same_mask(model):
     masks = []
     for precision in ('float32', 'bfloat16'):
-        sam = Sam(SAM_B, 256, precision, 'cpu')
+        sam = Sam(model, 256, precision, 'cpu')
         masks.append(sam.decode(sam.encode([IMAGE]), PROMPTS[2:]).logits[0, 0] > 0)
     assert iou(*masks) > 0.97
 

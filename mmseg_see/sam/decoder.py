@@ -13,7 +13,7 @@ from segment_anything.modeling.transformer import Attention
 from torch import Tensor, nn
 
 from .key_names import part_of
-from .layers import linear
+from .layers import attention, linear
 
 
 class BatchMaskDecoder(nn.Module):
@@ -46,7 +46,7 @@ class BatchMaskDecoder(nn.Module):
             present: (N, T), false for tokens that only pad the batch.
         """
         start = torch.cat([self.output_tokens.expand(len(image), -1, -1), sparse], 1)
-        visible = F.pad(present, (len(self.output_tokens), 0), value=True)[:, None, None]
+        visible = F.pad(present, (len(self.output_tokens), 0), value=True)
         transformer = self.stock.transformer
         tokens = start
         for layer in transformer.layers:
@@ -115,8 +115,4 @@ def _to_subpixels(x: Tensor, layer: nn.ConvTranspose2d) -> Tensor:
 def _attend(
     layer: Attention, query: Tensor, key: Tensor, value: Tensor, visible: Tensor | None = None
 ) -> Tensor:
-    query, key, value = (
-        x.unflatten(2, (layer.num_heads, -1)).transpose(1, 2) for x in (query, key, value)
-    )
-    out = F.scaled_dot_product_attention(query, key, value, visible)
-    return layer.out_proj(out.transpose(1, 2).flatten(2))
+    return layer.out_proj(attention(query, key, value, layer.num_heads, visible))

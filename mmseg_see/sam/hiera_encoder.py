@@ -27,21 +27,22 @@ class FusedAttention(sam2.Sam2MultiScaleAttention):
     def forward(self, hidden_states: Tensor, **_: Any) -> Tensor:
         query, key, value = self.qkv(hidden_states).chunk(3, dim=-1)
         query = sam2.do_pool(query, self.query_stride)
-        heads = [
-            x.flatten(1, 2).unflatten(2, (self.num_attention_heads, -1))
-            for x in (query, key, value)
-        ]
-        return self.proj(attention(*heads).reshape(query.shape))
+        out = attention(
+            query.flatten(1, 2), key.flatten(1, 2), value.flatten(1, 2), self.num_attention_heads
+        )
+        return self.proj(out.reshape(query.shape))
 
 
 class HieraEncoder(nn.Module):
-    def __init__(self, state: dict[str, Tensor], config_file: Path) -> None:
+    def __init__(self, state: dict[str, Tensor], config_file: Path, size: int) -> None:
         super().__init__()
         settings = json.loads(config_file.read_bytes())['vision_config']
         with torch.device('meta'):
             vision = sam2.Sam2VisionModel(sam2.Sam2VisionConfig(**settings))
         vision.load_state_dict(part_of(state, 'vision_encoder'), assign=True)
-        self.hiera = vision.backbone
+        self.hiera = vision.backbone.requires_grad_(False)
+        positions = self.hiera._get_pos_embed((size // 4, size // 4))
+        self.register_buffer('positions', positions.contiguous())
         for block in self.hiera.blocks:
             block.attn.__class__ = FusedAttention
         self.to_stride_32, self.to_stride_16, *fine = vision.neck.convs
@@ -54,8 +55,12 @@ class HieraEncoder(nn.Module):
         )
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        stages = self.hiera(images).intermediate_hidden_states
-        coarsest, coarse, *fine = (x.permute(0, 3, 1, 2) for x in stages[::-1])
+        x, stages = self.hiera.patch_embed(images) + self.positions, []
+        for index, block in enumerate(self.hiera.blocks):
+            x = block(x)
+            if index in self.hiera.stage_ends:
+                stages.append(x.permute(0, 3, 1, 2))
+        coarsest, coarse, *fine = stages[::-1]
         top_down = F.interpolate(self.to_stride_32(coarsest), scale_factor=2.0)
         skips = [conv(x) for conv, x in zip(self.to_fine_strides, fine, strict=True)]
         return [self.to_stride_16(coarse).float() + top_down, *skips]

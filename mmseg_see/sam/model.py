@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from PIL import Image
-from segment_anything.utils.transforms import ResizeLongestSide
 from torch import Tensor, nn
 
 from ..utils import hardware, weights
@@ -15,12 +15,13 @@ from ..utils.errors import InputError
 from ..utils.files import file_digest, text_digest
 from ..utils.images import Size
 from ..utils.progress import chunks
-from .decoder import BatchMaskDecoder
 from .key_names import to_meta_names
 from .layers import speed_up_linears
-from .prompt_encoder import BatchPromptEncoder
 from .types import Candidates, Embedding, Prompt
-from .vit_encoder import ViTEncoder
+
+if TYPE_CHECKING:
+    from .decoder import BatchMaskDecoder
+    from .prompt_encoder import BatchPromptEncoder
 
 PIXEL_MEAN = (123.675, 116.28, 103.53)
 PIXEL_STD = (58.395, 57.12, 57.375)
@@ -29,14 +30,15 @@ PIXEL_STD = (58.395, 57.12, 57.375)
 class Sam:
     """Encodes images and answers prompts. Each half loads when it is first used.
 
+    Its libraries load only then too, since they take over a second to import.
+
     Args:
         model: A Hugging Face name (``facebook/sam-vit-huge``,
             ``facebook/sam2.1-hiera-tiny``, ...), a folder with such a model's
             files, or one of Meta's ``sam_vit_*.pth``.
         size: Side of SAM's input. It was trained at 1024.
-        precision: Of the image encoder: 'float32', 'bfloat16', or 'auto' for
-            bfloat16 where the hardware has it. By default 'auto' on a GPU, and
-            'float32' on a CPU, which gains less from bfloat16.
+        precision: 'float32', 'bfloat16', or 'auto' for bfloat16 where the hardware
+            has it. By default 'auto' on a GPU, and 'float32' on a CPU.
         device: By default a GPU if there is one.
     """
 
@@ -54,6 +56,7 @@ class Sam:
         self.device = torch.device(device or hardware.default_device())
         precision = precision or ('auto' if self.device.type == 'cuda' else 'float32')
         self.precision = hardware.resolve_precision(precision, self.device)
+        self.dtype: torch.dtype = getattr(torch, self.precision)
 
     def __str__(self) -> str:
         return f'{self.model} at {self.size}, {self.precision}'
@@ -68,6 +71,8 @@ class Sam:
         """SAM keeps an image's shape and pads it; SAM 2 squashes it."""
         if self._is_sam2:
             return self.size, self.size
+        from segment_anything.utils.transforms import ResizeLongestSide
+
         height, width = ResizeLongestSide.get_preprocess_shape(*image_size, self.size)
         return max(height, 1), max(width, 1)
 
@@ -109,13 +114,15 @@ class Sam:
         prompter, decoder = self._decoder
         extents = [embedding.extent for embedding in embeddings]
         levels = zip(*(embedding.features for embedding in embeddings), strict=True)
-        image, *skips = (torch.stack(level) for level in levels)
+        image, *skips = (torch.stack(level).to(self.dtype) for level in levels)
         image = image.flatten(1, 2)
         for tokens, prompt, extent in zip(image, prompts, extents, strict=True):
             tokens += prompter.dense(prompt, extent)
-        logits, scores = decoder(image, skips, *prompter.sparse(prompts, extents))
-        unpadded = [self._unpad(*pair) for pair in zip(logits, extents, strict=True)]
-        return Candidates(torch.stack(unpadded), scores)
+        sparse, present = prompter.sparse(prompts, extents)  # coordinates need float32
+        with hardware.autocast(self.precision, self.device):
+            logits, scores = decoder(image, skips, sparse, present)
+        unpadded = [self._unpad(*pair) for pair in zip(logits.float(), extents, strict=True)]
+        return Candidates(torch.stack(unpadded), scores.float())
 
     def _unpad(self, logits: Tensor, extent: Size) -> Tensor:
         if extent == (self.size, self.size):
@@ -155,20 +162,25 @@ class Sam:
     def _encoder(self) -> nn.Module:
         encoder: nn.Module
         if self._is_sam2:
-            from .hiera_encoder import HieraEncoder  # transformers is slow to import
+            from .hiera_encoder import HieraEncoder
 
             config_file = weights.locate(self.model, 'config.json')
-            encoder = HieraEncoder(self._read_state(), config_file)
+            encoder = HieraEncoder(self._read_state(), config_file, self.size)
         else:
+            from .vit_encoder import ViTEncoder
+
             encoder = ViTEncoder(self._read_state(), self.size)
-        speed_up_linears(encoder, getattr(torch, self.precision))
+        speed_up_linears(encoder, self.dtype)
         return encoder.eval().requires_grad_(False).to(self.device)
 
     @cached_property
-    def _decoder(self) -> tuple[BatchPromptEncoder, BatchMaskDecoder]:
+    def _decoder(self) -> tuple['BatchPromptEncoder', 'BatchMaskDecoder']:
+        from .decoder import BatchMaskDecoder
+        from .prompt_encoder import BatchPromptEncoder
+
         state = self._read_state()
         with torch.random.fork_rng([]):  # building must not disturb a seeded run
             prompter = BatchPromptEncoder(state, self.size, pad_boxes=self._is_sam2)
             decoder = BatchMaskDecoder(state, prompter.image_positions())
-        speed_up_linears(decoder, torch.float32)
+        speed_up_linears(decoder, self.dtype)
         return prompter.to(self.device), decoder.to(self.device)
