@@ -1,5 +1,7 @@
 """The ``mmseg-see`` command. Parsing lives here; the work is in ``mmseg_see.apis``."""
 
+import atexit
+import gc
 import logging
 import sys
 import warnings
@@ -13,6 +15,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(build_parser().parse_args(argv))
     from . import commands
 
+    atexit.register(gc.freeze)  # or Python takes a second to collect torch's modules
     # MMSeg says these of its own defaults, in every run.
     warnings.filterwarnings('ignore', '``build_loss``|The draw is False', module='mmseg')
     logger = logging.getLogger('mmseg_see')

@@ -3,7 +3,7 @@
 import logging
 import shutil
 import time
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ from ..pseudo_labels.passes import Tally, refresh_pool
 from ..pseudo_labels.pool import PoolRule
 from ..pseudo_labels.store import LabelStore
 from ..utils.errors import InputError, TrainingError
-from ..utils.progress import progress
+from ..utils.progress import chunks, progress
 from . import ranks
 from .access import counts_iterations, restart_loader, see_model
 from .visualization import log_label
@@ -138,13 +138,13 @@ class PseudoLabelHook(Hook):
         self._set_burn_in(runner)
         since = step - self.burn_in
         if self.samples and self.interval and since >= 0 and since % self.interval == 0:
-            whole = self.labeller.prompter
-            for sets in ([one] for one in whole.sets) if self.compete else [whole.sets]:
-                self.labeller.prompter = replace(whole, sets=sets)
-                self._run_pass(runner, self.samples, step)
-            self.labeller.prompter = whole
+            every = self.labeller.prompter.sets
+            for sets in chunks(every, 1) if self.compete else [every]:
+                self._run_pass(runner, self.samples, step, sets)
 
-    def _run_pass(self, runner: Runner, samples: list[Sample], step: int) -> None:
+    def _run_pass(
+        self, runner: Runner, samples: list[Sample], step: int, sets: Sequence[str] | None = None
+    ) -> None:
         assert self.store is not None
         started = time.perf_counter()
         steps = runner.max_iters if counts_iterations(runner) else runner.max_epochs
@@ -155,7 +155,7 @@ class PseudoLabelHook(Hook):
             teacher = FrozenSegmentor(model.teacher, model.data_preprocessor, self.precision)
             if self.rule.needs_student:
                 student = FrozenSegmentor(model.student, model.data_preprocessor, self.precision)
-        round_ = Round(self.size, teacher, student, (runner.seed, step), step / steps)
+        round_ = Round(self.size, teacher, student, (runner.seed, step), step / steps, sets)
 
         ours = samples[dist.get_rank() :: dist.get_world_size()]
         source = 'teacher' if step else 'annotations'

@@ -25,8 +25,7 @@ class Embedder:
 
     def fetch(self, digest: str, views: Sequence[View]) -> list[PackedEmbedding | None]:
         """Only reads files, so it can run in a thread beside the model."""
-        model = self.sam.fingerprint
-        return [self.cache.get(model, text_digest(digest, *view.identity)) for view in views]
+        return [self.cache.get(self.sam.fingerprint, _key(digest, view)) for view in views]
 
     def complete(
         self,
@@ -42,8 +41,7 @@ class Embedder:
             self.encoded += len(missing)
             for view, embedding in zip(missing, fresh, strict=True):
                 found[view] = PackedEmbedding.pack(embedding)
-                key = text_digest(digest, *view.identity)
-                self.cache.put(self.sam.fingerprint, key, found[view], str(self.sam))
+                self.cache.put(self.sam.fingerprint, _key(digest, view), found[view], str(self.sam))
         return [found[view].unpack(self.sam.device) for view in views]
 
     def _render(self, image: np.ndarray, views: Sequence[View]) -> list[np.ndarray]:
@@ -53,7 +51,13 @@ class Embedder:
         return [view.apply_to_image(_distorted(fitted[view.scale], view)) for view in views]
 
 
+def _key(digest: str, view: View) -> str:
+    return text_digest(digest, *view.identity)
+
+
 def _distorted(image: np.ndarray, view: View) -> np.ndarray:
+    if not view.distortion:
+        return image
     return view.distort(torch.tensor(image).permute(2, 0, 1)).permute(1, 2, 0).numpy()
 
 

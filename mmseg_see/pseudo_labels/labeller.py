@@ -1,7 +1,7 @@
 """From images and annotations, and a teacher if there is one, to pseudo-labels."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -33,6 +33,7 @@ class Round:
     student: Predictor | None = None  # for U_d
     seed: Sequence[int] = (0,)
     progress: float = 0.0  # through the training run, 0 to 1
+    sets: Sequence[str] | None = None  # in place of the prompter's own
 
 
 @dataclass
@@ -136,10 +137,11 @@ class Labeller:
             )
         labels = blank.to(self.embedder.sam.device).repeat(len(items), 1, 1)
         for label, item in zip(labels, items, strict=True):
-            label += self._ask_sam(item, round_, views)
+            if (share := self._ask_sam(item, round_, views)) is not None:
+                label.copy_(share)
         return labels.cpu()
 
-    def _ask_sam(self, item: _Loaded, round_: Round, views: Sequence[View]) -> Tensor | int:
+    def _ask_sam(self, item: _Loaded, round_: Round, views: Sequence[View]) -> Tensor | None:
         """One image's vote share. Its prompts and choices go into its result."""
         assert self.embedder is not None
         result, size = item.result, round_.size
@@ -148,11 +150,10 @@ class Labeller:
         coarse = None
         if result.coarse is not None and not self.judge.admit(result.coarse, marks):
             coarse = result.coarse.numpy()
-        prompt = partial(
-            self.prompter, result.annotation, size, coarse, result.rng, round_.progress
-        )
+        prompter = replace(self.prompter, sets=round_.sets or self.prompter.sets)
+        prompt = partial(prompter, result.annotation, size, coarse, result.rng, round_.progress)
         if not (prompted := prompt()):
-            return 0
+            return None
         sample = result.sample
         embeddings = self.embedder.complete(sample.digest, views, item.cached, sample.read_image)
         background = result.annotation.draw(size) == BACKGROUND
@@ -180,17 +181,19 @@ class Labeller:
     ) -> Choice:
         """SAM's masks of one object, upright."""
         assert self.embedder is not None
-        logits, scores = self.embedder.sam.decode(
-            [embedding for embedding in embeddings for _ in prompts],
-            [view.apply_to_prompt(prompt) for view in views for prompt in prompts],
+        # Prompt by prompt, so that a batch holds prompts of one length and little padding.
+        answers = self.embedder.sam.decode(
+            embeddings * len(prompts),
+            [view.apply_to_prompt(prompt) for prompt in prompts for view in views],
         )
-        parts = zip(views, logits.chunk(len(views)), strict=True)
+        logits, scores = (x.unflatten(0, (-1, len(views))).transpose(0, 1) for x in answers)
+        parts = zip(views, logits, strict=True)
         logits = torch.stack([view.undo(part) for view, part in parts])
         maps = [m for m in (target.marks, background, target.region) if m is not None]
         stacked = torch.from_numpy(np.stack(maps)).to(logits.device, non_blocking=True)
         marks, negatives, *region = F.adaptive_avg_pool2d(stacked.float(), logits.shape[-1])
         evidence = Evidence(marks, negatives, region[0] if region else None)
-        return self.selector(logits, scores.view(logits.shape[:3]), prompts, evidence)
+        return self.selector(logits, scores, prompts, evidence)
 
     def _conclude(self, result: Labelled, raw: Tensor) -> Labelled:
         size = raw.shape[0], raw.shape[1]

@@ -6,22 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-import torchvision.transforms.functional as TF
 from torch import Tensor
 
 from ..sam import Prompt
 from ..utils.errors import InputError, require_choice
-
-DISTORTIONS = (
-    TF.adjust_brightness,
-    TF.adjust_contrast,
-    TF.adjust_saturation,
-    TF.adjust_sharpness,
-    lambda images, strength: TF.posterize(images, round(4 * strength)),
-    lambda images, strength: TF.solarize(images, 150 * strength),
-    lambda images, _: TF.autocontrast(images),
-    lambda images, _: TF.equalize(images),
-)
 
 
 class View(NamedTuple):
@@ -38,12 +26,12 @@ class View(NamedTuple):
         return self if self.distortion else self[:3]
 
     def distort(self, images: Tensor) -> Tensor:
-        """Two of RandAugment's colour operations on uint8 (..., 3, H, W)."""
-        if self.distortion:
-            rng = np.random.default_rng(self.distortion)
-            for index in rng.permutation(len(DISTORTIONS))[:2]:
-                images = DISTORTIONS[index](images, rng.uniform(0.3, 1.7))
-        return images
+        """uint8 (..., 3, H, W)."""
+        if not self.distortion:
+            return images
+        from .distortions import distort  # torchvision is slow to import
+
+        return distort(images, self.distortion)
 
     def apply(self, maps: Tensor) -> Tensor:
         """Orient (..., H, W). Scaling is left to whoever knows the target size."""
