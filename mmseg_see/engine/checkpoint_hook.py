@@ -14,7 +14,7 @@ from mmseg.registry import HOOKS
 
 from ..checkpoints.format import FORMAT_VERSION, VERSION_KEY, plain, require_known_version
 from ..utils.errors import TrainingError
-from ..utils.files import PARTIAL_PREFIX, atomic_path, write_atomically
+from ..utils.files import atomic_path, remove_partial_files, write_atomically
 
 POINTER = 'last_checkpoint'
 
@@ -48,8 +48,7 @@ class AtomicCheckpointHook(CheckpointHook):
         super().before_train(runner)
         runner.save_checkpoint = partial(_save_whole, runner.save_checkpoint)
         if runner.rank == 0:
-            for leftover in Path(self.out_dir).glob(f'{PARTIAL_PREFIX}{"[0-9a-f]" * 32}*'):
-                leftover.unlink()
+            remove_partial_files(Path(self.out_dir))
             if runner.iter == 0:
                 self._set_aside_earlier_run(runner)
 

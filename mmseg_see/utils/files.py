@@ -98,6 +98,12 @@ def atomic_path(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def remove_partial_files(folder: Path) -> None:
+    """What ``atomic_path`` left there when its process was killed."""
+    for leftover in folder.glob(f'{PARTIAL_PREFIX}{"[0-9a-f]" * 32}*'):
+        leftover.unlink()
+
+
 def write_atomically(path: Path, data: bytes | str) -> None:
     with atomic_path(path) as partial:
         partial.write_bytes(data.encode() if isinstance(data, str) else data)
