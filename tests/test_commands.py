@@ -4,6 +4,8 @@ import csv
 import json
 import os
 import shutil
+import subprocess
+import sys
 
 import exports
 import numpy as np
@@ -14,6 +16,7 @@ from PIL import Image
 from mmseg_see import apis
 from mmseg_see.cli import main
 from mmseg_see.evaluation.measures import mask_iou
+from mmseg_see.models.inference import FrozenSegmentor
 from mmseg_see.pseudo_labels.labeller import Labeller
 from mmseg_see.sam import Sam
 from mmseg_see.utils.errors import InputError
@@ -75,6 +78,35 @@ def test_only_changed_images_are_redone(train, tmp_path, monkeypatch):
     assert relabel() == ['002', '004']
     assert not (train / 'masks/003.png').exists()
     assert len(relabel(views=1)) == 7
+
+
+def test_a_rerun_without_changes_loads_no_model_library(train, tmp_path):
+    paths = [str(path) for path in (train / 'images', train / 'scribbles', tmp_path / 'out')]
+    apis.label(*paths, **SMALL_SAM)
+    script = f"""
+import sys
+from mmseg_see.apis import label
+assert len(label(*{paths}, **{SMALL_SAM})) == 8
+print({{'mmseg', 'segment_anything', 'torchvision', 'transformers'}} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, '-c', script], text=True).strip() == 'set()'
+
+
+@pytest.mark.parametrize(
+    ('options', 'views'), [({}, 1), ({'teacher_views.count': 2}, 2), ({'judge.tau_r': 1}, 1)]
+)
+def test_a_trained_teacher_sees_one_view_unless_told(
+    options, views, run, data, tmp_path, monkeypatch
+):
+    def spy(self, images, forward=FrozenSegmentor.forward):
+        seen.append(len(images))
+        return forward(self, images)
+
+    seen = []
+    monkeypatch.setattr(FrozenSegmentor, 'forward', spy)
+    paths = data / 'train/images', data / 'train/scribbles', tmp_path
+    apis.label(*paths, checkpoint=run / 'epoch_3.pth', options=options, **SMALL_SAM)
+    assert sum(seen) == 8 * views
 
 
 def test_a_corrective_click_changes_the_mask(tmp_path):

@@ -176,6 +176,13 @@ def test_a_head_that_cannot_be_a_student_is_refused(data, head, reason):
         MODELS.build(model)
 
 
+def test_any_hook_can_be_turned_off():
+    hooks = {'default_hooks': dict.fromkeys(['pseudo_label', 'my_own', 'logger'])}
+    left = load_config('see_fast_kvasir_point', hooks).default_hooks
+    assert not {'pseudo_label', 'my_own'} & set(left)
+    assert left.logger is None  # if it were absent, the Runner would add its default
+
+
 def test_configs_can_inherit_from_mmseg(tmp_path):
     (tmp_path / 'mine.py').write_text("_base_ = ['mmseg::_base_/models/segformer_mit-b0.py']")
     assert Config.fromfile(tmp_path / 'mine.py').model.decode_head.type == 'SegformerHead'

@@ -14,6 +14,8 @@ from ..utils.files import PathLike
 FAST_RECIPE = '_base_/fast.py'
 LOADERS = ('train_dataloader', 'val_dataloader', 'test_dataloader')
 LABELLER_KEYS = ('sam', 'cache', 'teacher_views', 'sam_views', 'prompter', 'selector', 'judge')
+TRAINED_TEACHER_VIEWS = 1  # once it is trained, a second view changes no label's IoU
+RUNNER_HOOKS = ('runtime_info', 'timer', 'sampler_seed', 'logger', 'param_scheduler', 'checkpoint')
 # What the Runner reads, beside the keys that every config here has.
 OPTIONAL_KEYS = (
     'work_dir', 'custom_hooks', 'compile', 'auto_scale_lr', 'find_unused_parameters',
@@ -65,9 +67,8 @@ def load_config(
     if sam is not None:
         options = {'default_hooks.pseudo_label.sam.model': str(sam), **options}
     cfg.merge_from_dict(options)
-    for name in ('mean_teacher', 'pseudo_label', 'guard', 'visualization'):
-        # The Runner accepts None only for its own default hooks.
-        if cfg.get('default_hooks', {}).get(name, True) is None:
+    for name, hook in list(cfg.get('default_hooks', {}).items()):
+        if hook is None and name not in RUNNER_HOOKS:  # the Runner takes None only for those
             del cfg.default_hooks[name]
     return cfg
 

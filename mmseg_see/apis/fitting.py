@@ -17,7 +17,7 @@ from ..utils import hardware
 from ..utils.errors import InputError
 from ..utils.files import PathLike, text_digest, write_atomically
 from ..utils.outputs import claim
-from .configs import FAST_RECIPE, LABELLER_KEYS, load_config
+from .configs import FAST_RECIPE, TRAINED_TEACHER_VIEWS, labeller_settings, load_config
 from .exporting import export
 from .labelling import OUTPUTS, label
 from .training import train
@@ -83,20 +83,20 @@ def fit(
         cfg.default_hooks.checkpoint.update(save_best='S', rule='greater')
     cfg = load_config(cfg, QUIET | dict(options or {}))
     write_atomically(folder / 'config.py', cfg.pretty_text)
-    logger.info(estimate_cost(cfg, found.samples))
+    logger.info(estimate_cost(cfg, found.samples, TRAINED_TEACHER_VIEWS))
     if dry_run:
         return None
 
     run = folder / 'runs' / text_digest(cfg.pretty_text, [s.key for s in found.samples])[:12]
     last = last_checkpoint(run)
     if last is None or last.name != f'epoch_{cfg.train_cfg.max_epochs}.pth':
-        last = train(cfg, run, resume=True)
+        last = train(cfg, run, resume=last is not None)
     checkpoint = next(run.glob('best_*.pth'), last)
     assert checkpoint is not None
     export(checkpoint, folder, onnx=False)
-    hook = cfg.default_hooks.pseudo_label
-    settings = {name: hook[name] for name in LABELLER_KEYS}
-    label(images, annotations, folder, checkpoint=checkpoint, reading=reading, options=settings)
+    hook, (_, recipe) = cfg.default_hooks.pseudo_label, labeller_settings({})
+    changed = {name: hook[name] for name in recipe if hook[name] != recipe[name]}
+    label(images, annotations, folder, checkpoint=checkpoint, reading=reading, options=changed)
     return folder / 'model.pth'
 
 

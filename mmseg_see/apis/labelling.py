@@ -4,6 +4,8 @@ import json
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, fields
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +26,7 @@ from ..utils.images import read_mask
 from ..utils.outputs import claim
 from ..utils.progress import map_ahead, progress
 from ..utils.spreadsheet import write_csv
-from .configs import labeller_settings
+from .configs import TRAINED_TEACHER_VIEWS, labeller_settings
 
 OUTPUTS = (*FOLDERS, 'scores.csv', 'report.html', 'coco.json')
 logger = logging.getLogger('mmseg_see')
@@ -68,7 +70,10 @@ def label(
     hardware.reuse_freed_memory()
     shortcuts = {'sam.model': sam, 'sam.size': sam_size, 'sam_views.count': views}
     given = {name: value for name, value in shortcuts.items() if value is not None}
-    size, settings = labeller_settings(given | dict(options or {}))
+    given |= options or {}
+    if checkpoint and not any(name.startswith('teacher_views') for name in given):
+        given['teacher_views.count'] = TRAINED_TEACHER_VIEWS
+    size, settings = labeller_settings(given)
     labeller = Labeller(
         **settings | {'cache': settings['cache'] | ({'folder': cache} if cache else {})}
     )
@@ -91,12 +96,13 @@ def label(
     rows = {sample.name: results.current(sample) for sample in samples}
     changed = [sample for sample in samples if rows[sample.name] is None]
     logger.info(f'Labelling {len(changed)} images; {len(rows) - len(changed)} are up to date.')
-    for sample in changed:
-        if sample.kind == 'mask':
-            rows[sample.name] = _write_given_mask(results, sample)
+    masked = [sample for sample in changed if sample.kind == 'mask']
     weak = [sample for sample in changed if sample.kind != 'mask']
-    for result in progress(labeller.label(weak, round_), 'Labelling', len(weak)):
-        rows[result.sample.name] = _write_label(results, result)
+    written = chain(
+        map_ahead(partial(_write_given_mask, results), masked),
+        map_ahead(partial(_write_label, results), labeller.label(weak, round_)),
+    )
+    rows |= {row.name: row for row in progress(written, 'Labelling', len(changed))}
     results.keep_only(rows)
 
     ranked = sorted(filter(None, rows.values()), key=lambda row: row.trust)

@@ -17,8 +17,8 @@ from ..utils import hardware
 OVERHEAD = 1.25  # loading, the optimizer and saving, beside the timed layers
 
 
-def estimate_cost(cfg: Config, samples: Sequence[Sample]) -> str:
-    """For an epoch-based SEE config that ends with one more labelling, as ``fit`` does."""
+def estimate_cost(cfg: Config, samples: Sequence[Sample], closing_views: int) -> str:
+    """For an epoch-based SEE config, then one more labelling with so many teacher views."""
     hardware.reuse_freed_memory()
     hook, epochs = cfg.default_hooks.pseudo_label, cfg.train_cfg.max_epochs
     step, model_bytes = _time_student(cfg)
@@ -36,9 +36,10 @@ def estimate_cost(cfg: Config, samples: Sequence[Sample]) -> str:
         prompt = Prompt(torch.full((1, 2), 0.5).numpy())
         encode = _seconds(lambda: embedder.sam.encode([image]))
         decode = _seconds(lambda: embedder.sam.decode(embeddings, [prompt]))
-        passes = 2 + len(range(hook.burn_in, epochs, hook.interval or epochs))
-        each = views.count * len(hook.prompter.sets) * decode + hook.teacher_views.count * step / 3
-        seconds += uncached * encode + passes * len(weak) * each
+        taught = len(range(hook.burn_in, epochs, hook.interval or epochs))
+        prompts = (taught + 2) * views.count * len(hook.prompter.sets)
+        teacher_views = taught * hook.teacher_views.count + closing_views
+        seconds += uncached * encode + len(weak) * (prompts * decode + teacher_views * step / 3)
         cache_bytes = int(uncached * len(PackedEmbedding.pack(embeddings[0]).to_bytes()))
     # Two checkpoints of student, teacher and Adam's two moments, and the export.
     return (
