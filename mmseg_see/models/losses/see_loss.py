@@ -76,11 +76,11 @@ def weighted_sums(logits: Tensor, labels: Tensor, weights: Tensor) -> tuple[Tens
         Two of (N, slots, outputs).
     """
     on_object = weights * labels
-    logits = logits.transpose(1, 2)
-    bce = weights @ F.softplus(logits) - on_object @ logits
-    shared, predicted = (torch.cat([on_object, weights], 1) @ logits.sigmoid()).chunk(2, 1)
-    union = predicted + on_object.sum(2, keepdim=True) - shared
-    return bce, 1 - (shared + 1) / (union + 1)
+    # The logits stay on the left, or their gradient would come back transposed, and slowly.
+    bce = F.softplus(logits) @ weights.mT - logits @ on_object.mT
+    shared, predicted = (logits.sigmoid() @ torch.cat([on_object, weights], 1).mT).chunk(2, 2)
+    union = predicted + on_object.sum(2)[:, None] - shared
+    return bce.mT, (1 - (shared + 1) / (union + 1)).mT
 
 
 def _mean_where(values: Tensor, chosen: Tensor, dim: int = 0) -> Tensor:
