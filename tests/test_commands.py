@@ -10,7 +10,7 @@ import sys
 import exports
 import numpy as np
 import pytest
-from helpers import HOOK, SAM, TINY_MODEL, labelme, passes, rectangle, save, write_json
+from helpers import HOOK, SAM, TINY_MODEL, labelme, passes, rectangle, save, tiny_config, write_json
 from PIL import Image
 
 from mmseg_see import apis
@@ -186,6 +186,20 @@ def test_predict_does_the_rest_and_names_what_is_broken(run, train, tmp_path):
         assert len(os.listdir(tmp_path / 'out' / folder)) == 7
 
 
+def test_predict_at_another_size_is_as_if_the_config_said_so(run, data, tmp_path):
+    checkpoint, images = run / 'epoch_3.pth', data / 'test/images'
+    tiny_config(data, size=96).dump(tmp_path / 'larger.py')
+    ways = {'own': [], 'flag': ['--size', 96], 'config': ['--config', tmp_path / 'larger.py']}
+    for name, flags in ways.items():
+        words = ['predict', checkpoint, images, '--out', tmp_path / name, *flags]
+        assert main(list(map(str, words))) == 0
+    own, flag, config = (read_grey(tmp_path / name / 'probabilities/000.png') for name in ways)
+    assert flag.shape == own.shape and (flag != own).any() and (flag == config).all()
+    for size in (0, 10**6):
+        with pytest.raises(InputError, match='use 32 to 8192'):
+            apis.predict(checkpoint, images, tmp_path / 'refused', size=size)
+
+
 def test_fit_then_predict_and_export(train, data, tmp_path, capsys):
     onnxruntime = pytest.importorskip('onnxruntime')
     for name in ('006', '007'):
@@ -199,7 +213,8 @@ def test_fit_then_predict_and_export(train, data, tmp_path, capsys):
     validation = {'val_images': data / 'test/images', 'val_masks': data / 'test/masks'}
     for _ in range(2):  # the second call finds the work done
         model = apis.fit(*arguments, epochs=2, size=64, options=options, **validation, **SMALL_SAM)
-    assert 'train_dataloader' not in capsys.readouterr().out  # the config is not dumped
+    printed = capsys.readouterr().out
+    assert 'train_dataloader' not in printed and 'FileClient' not in printed
     (run,) = (tmp_path / 'out/runs').iterdir()
     assert passes(run) == [(0, 6), (1, 8)]
     assert len(os.listdir(tmp_path / 'out/masks')) == 8

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from ..annotations.survey import find_photos
-from ..checkpoints.trained import Trained
+from ..checkpoints.trained import MAX_INPUT_SIDE, Trained
 from ..review import pictures
 from ..utils import hardware
 from ..utils import images as image_files
@@ -16,6 +16,8 @@ from ..utils.files import PathLike
 from ..utils.outputs import claim
 from ..utils.progress import chunks, map_ahead, progress
 
+MIN_INPUT_SIDE = 32  # the coarsest stride of the usual backbones
+
 
 def predict(
     checkpoint: PathLike,
@@ -23,6 +25,7 @@ def predict(
     out: PathLike,
     *,
     overlays: bool = False,
+    size: int | None = None,
     config: PathLike | None = None,
 ) -> int:
     """Write ``masks/`` and ``probabilities/`` at each image's size; return how many.
@@ -34,12 +37,15 @@ def predict(
         images: A folder of images, or one.
         out: The output folder.
         overlays: Also write ``overlays/``, the masks drawn on the images.
+        size: The side of the network's input; by default as it was tested in training.
         config: Only for a model with layers of your own: its config file.
     """
+    if size is not None and not MIN_INPUT_SIDE <= size <= MAX_INPUT_SIDE:
+        raise InputError(f'The size is {size}; use {MIN_INPUT_SIDE} to {MAX_INPUT_SIDE}.')
     hardware.reuse_freed_memory()
     photos = find_photos(Path(images))
     trained = Trained.load(checkpoint, config=config)
-    network = trained.frozen()
+    network, input_size = trained.frozen(), (size, size) if size else trained.size
     names = ['masks', 'probabilities', *(['overlays'] if overlays else [])]
     folder = claim(out, names, [images, checkpoint])
     if (folder / 'scores.csv').exists():
@@ -52,18 +58,18 @@ def predict(
         except InputError as error:
             faults.append(str(error))
             return None
-        return name, image_files.size_of(image), image_files.resize(image, trained.size)
+        return name, image_files.size_of(image), image_files.resize(image, input_size)
 
     def infer() -> Iterator[tuple[str, image_files.Size, np.ndarray]]:
         for part in chunks(list(photos), 32):
             if batch := list(filter(None, map_ahead(read, part))):
                 inputs = torch.from_numpy(np.stack([small for _, _, small in batch]))
                 logits = network(inputs.permute(0, 3, 1, 2)).cpu().numpy()
-                yield from ((n, size, x) for (n, size, _), x in zip(batch, logits, strict=True))
+                yield from ((n, own, x) for (n, own, _), x in zip(batch, logits, strict=True))
 
     def write(item: tuple[str, image_files.Size, np.ndarray]) -> None:
-        name, size, logits = item
-        probability = (1 + np.tanh(image_files.resize(logits, size) / 2)) / 2
+        name, own_size, logits = item
+        probability = (1 + np.tanh(image_files.resize(logits, own_size) / 2)) / 2
         mask = probability > trained.threshold
         levels = (probability * 255).round().astype(np.uint8)
         image_files.write_image(folder / 'masks' / f'{name}.png', mask)

@@ -91,6 +91,7 @@ def _add_model_commands(parsers: dict[str, ArgumentParser]) -> None:
     add('images', metavar='IMAGES', help='a folder of images, or one')
     add('--out', metavar='DIR', required=True, help='gets masks/ and probabilities/')
     add('--overlays', action='store_true', help='also draw the masks on the images')
+    add('--size', type=int, metavar='N', help="input side, if not the model's; smaller is faster")
     add = parsers['export'].add_argument
     add('--out', metavar='DIR', help='by default export/ beside the checkpoint')
     add('--no-onnx', dest='onnx', action='store_false', help='leave out the ONNX model')

@@ -24,6 +24,8 @@ class TrainingBarHook(Hook):
         for handler in runner.logger.handlers:
             if isinstance(handler, logging.FileHandler):
                 handler.setLevel(logging.INFO)
+        # MMEngine warns of its own FileClient in every run.
+        runner.logger.addFilter(lambda record: 'deprecated in future' not in record.getMessage())
 
     def before_train(self, runner: Runner) -> None:
         left = runner.max_iters - runner.iter
