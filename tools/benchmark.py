@@ -19,6 +19,8 @@ SECTIONS = {
     'labels': 'label IoU beside one stock call of SAM, by size and views',
     'ablation': 'the fast recipe with parts left out; DATA holds train/ and test/',
     'commands': 'each command on 10 and 1,000 images',
+    'alternatives': 'label, fit, predict and evaluate beside what people would run instead',
+    'teacher': "label IoU with a trained teacher's help, by its views",
     'review': 'what correcting the least trusted labels gains',
 }
 

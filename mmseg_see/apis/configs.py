@@ -14,7 +14,7 @@ from ..utils.files import PathLike
 FAST_RECIPE = '_base_/fast.py'
 LOADERS = ('train_dataloader', 'val_dataloader', 'test_dataloader')
 LABELLER_KEYS = ('sam', 'cache', 'teacher_views', 'sam_views', 'prompter', 'selector', 'judge')
-TRAINED_TEACHER_VIEWS = 1  # once it is trained, a second view changes no label's IoU
+TRAINED_TEACHER_VIEWS = 1  # once it is trained, a second view adds time and hardly any IoU
 RUNNER_HOOKS = ('runtime_info', 'timer', 'sampler_seed', 'logger', 'param_scheduler', 'checkpoint')
 # What the Runner reads, beside the keys that every config here has.
 OPTIONAL_KEYS = (

@@ -1,9 +1,13 @@
 """Timing, memory and data for the benchmarks."""
 
 import multiprocessing
+import os
 import re
+import shutil
+import subprocess
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -15,6 +19,7 @@ from mmseg_see.annotations import ReadOptions, Sample, survey
 from mmseg_see.utils import hardware
 
 DEVICE = hardware.default_device()
+OURS = ('-m', 'mmseg_see')
 
 
 def seconds(work: Callable[[], object], repeats: int = 3, warm_up: bool = True) -> float:
@@ -33,6 +38,17 @@ def in_turns(works: list[Callable[[], object]], repeats: int) -> list[float]:
     """The median of each, taken in turns, so that a slow moment hits all alike."""
     rounds = [[seconds(work, 1, False) for work in works] for _ in range(repeats + 1)]
     return np.median(rounds[1:], axis=0).tolist()
+
+
+def wall_time(program: Sequence[str], arguments: str, folder: Path) -> float:
+    """Of a new Python process in ``folder``, which holds its embedding cache too."""
+    words = [sys.executable, *program, *arguments.split()]
+    env = os.environ | {'MMSEG_SEE_CACHE': str(folder / 'cache')}
+    return seconds(
+        lambda: subprocess.run(words, cwd=folder, env=env, check=True, capture_output=True),
+        repeats=1,
+        warm_up=False,
+    )
 
 
 def isolated(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
@@ -58,6 +74,15 @@ def load(data: Path, kind: str, count: int | None) -> list[Sample]:
     reading = ReadOptions(pixels='masks' if kind == 'masks' else None)
     found = survey(data / 'images', [(data / kind, reading)], lambda s: s[-(count or 0) :])
     return found.require_sound().samples
+
+
+def lay_out(samples: list[Sample], folder: Path) -> Path:
+    """Copy the images and annotations into subfolders named as their own are."""
+    for sample in samples:
+        for source in (sample.path, Path(sample.entries[0][0].source)):
+            (folder / source.parent.name).mkdir(parents=True, exist_ok=True)
+            shutil.copy(source, folder / source.parent.name)
+    return folder
 
 
 def true_masks(data: Path, count: int | None) -> dict[str, np.ndarray]:
