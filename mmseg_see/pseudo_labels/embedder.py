@@ -56,8 +56,6 @@ def _key(digest: str, view: View) -> str:
 
 
 def _distorted(image: np.ndarray, view: View) -> np.ndarray:
-    if not view.distortion:
-        return image
     return view.distort(torch.tensor(image).permute(2, 0, 1)).permute(1, 2, 0).numpy()
 
 
