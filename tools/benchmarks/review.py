@@ -11,22 +11,15 @@ from mmseg_see.evaluation.measures import mask_iou
 from mmseg_see.pseudo_labels.geometry import distance_to
 from mmseg_see.utils.images import read_mask
 
-from .common import load, row, table, true_masks
+from .common import lay_out, load, row, table, true_masks
 
 
 def run(folders: list[Path], count: int | None) -> None:
     data = folders[0]
-    truths = true_masks(data, count)
-    clicks = {
-        s.name: json.loads(Path(s.entries[0][0].source).read_bytes())
-        for s in load(data, 'points', count)
-    }
+    samples, truths = load(data, 'points', count), true_masks(data, count)
+    clicks = {s.name: json.loads(Path(s.entries[0][0].source).read_bytes()) for s in samples}
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / 'images').mkdir()
-        (folder / 'points').mkdir()
-        for sample in load(data, 'points', count):
-            (folder / 'images' / sample.path.name).symlink_to(sample.path.absolute())
+        folder = lay_out(samples, Path(name))
 
         def label(extra: dict[str, tuple[int, int]]) -> tuple[list, dict[str, np.ndarray]]:
             for name, document in clicks.items():
