@@ -20,7 +20,8 @@ from mmseg_see.models.inference import FrozenSegmentor
 from mmseg_see.pseudo_labels.labeller import Labeller
 from mmseg_see.sam import Sam
 from mmseg_see.utils.errors import InputError
-from mmseg_see.utils.images import read_grey, read_mask, read_rgb, resize
+from mmseg_see.utils.images import read_rgb, resize
+from mmseg_see.utils.masks import read_grey, read_mask
 
 SMALL_SAM = {'sam': SAM['model'], 'sam_size': SAM['size']}
 

@@ -13,7 +13,7 @@ from mmseg_see import apis
 from mmseg_see.datasets import LabelledInEveryBatchSampler, SEEDataset
 from mmseg_see.pseudo_labels.store import LabelStore
 from mmseg_see.utils.errors import InputError
-from mmseg_see.utils.images import read_mask
+from mmseg_see.utils.masks import read_mask
 
 LOAD, ANNOTATE, PACK = (
     {'type': t} for t in ('LoadImageFromFile', 'LoadAnnotations', 'PackSegInputs')

@@ -12,7 +12,8 @@ from PIL import Image
 
 from mmseg_see.evaluation.measures import mask_iou
 from mmseg_see.utils.errors import InputError
-from mmseg_see.utils.images import read_mask, read_rgb
+from mmseg_see.utils.images import read_rgb
+from mmseg_see.utils.masks import read_mask
 
 MASK = rectangle()
 ONES = MASK.astype(np.uint8)

@@ -10,7 +10,8 @@ from helpers import SAM, labelme, rectangle, write_json
 from PIL import Image
 
 from mmseg_see.evaluation.measures import mask_iou
-from mmseg_see.utils.images import read_mask, resize_labels
+from mmseg_see.utils.images import resize_labels
+from mmseg_see.utils.masks import read_mask
 
 pytestmark = pytest.mark.skipif(sys.platform != 'linux', reason='caps memory with ulimit')
 

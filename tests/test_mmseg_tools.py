@@ -15,7 +15,8 @@ from mmseg.apis import MMSegInferencer, inference_model, init_model
 
 from mmseg_see import apis
 from mmseg_see.utils.errors import InputError
-from mmseg_see.utils.images import read_grey, read_rgb
+from mmseg_see.utils.images import read_rgb
+from mmseg_see.utils.masks import read_grey
 
 
 def python(*arguments, **options):

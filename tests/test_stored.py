@@ -12,7 +12,8 @@ from mmseg_see.apis.configs import load_config
 from mmseg_see.evaluation.measures import mask_iou
 from mmseg_see.sam import Sam
 from mmseg_see.utils.errors import InputError
-from mmseg_see.utils.images import read_grey, read_mask, read_rgb, resize
+from mmseg_see.utils.images import read_rgb, resize
+from mmseg_see.utils.masks import read_grey, read_mask
 
 ARCHIVES = sorted((Path(__file__).parent / 'fixtures').glob('version_*.zip'))
 IMAGES, SCRIBBLES = Path('data/train/images'), Path('data/train/scribbles')

@@ -13,7 +13,8 @@ from ..engine.progress_hook import QUIET
 from ..pseudo_labels.store import LabelStore
 from ..review import pictures
 from ..utils.files import PathLike, write_atomically
-from ..utils.images import read_mask, read_rgb, write_image
+from ..utils.images import read_rgb, write_image
+from ..utils.masks import read_mask
 from ..utils.outputs import claim
 from .configs import FAST_RECIPE
 from .evaluating import evaluate

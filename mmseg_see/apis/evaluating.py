@@ -10,6 +10,7 @@ from ..evaluation.scores import KEYS, Scores
 from ..utils import images
 from ..utils.errors import InputError, abridge, raise_faults
 from ..utils.files import PathLike, index_by_stem, list_files, write_atomically
+from ..utils.masks import read_grey, read_mask
 from ..utils.outputs import require_apart
 from ..utils.progress import map_ahead, progress
 from ..utils.spreadsheet import write_csv
@@ -109,7 +110,7 @@ def _test_sets(folder: Path) -> dict[str, dict[str, Path]]:
 
 def _score(pair: _Pair) -> Scores | str:
     try:
-        mask, prediction = (images.read_mask(pair.mask), images.read_grey(pair.prediction))
+        mask, prediction = (read_mask(pair.mask), read_grey(pair.prediction))
     except InputError as error:
         return str(error)
     if prediction.max() == 1:  # a 0/1 mask, as MMSeg saves one

@@ -22,7 +22,7 @@ from ..review.results import FOLDERS, Results, Row
 from ..review.trust import assess
 from ..utils import hardware
 from ..utils.files import PathLike, file_digest, text_digest, write_atomically
-from ..utils.images import read_mask
+from ..utils.masks import read_mask
 from ..utils.outputs import claim
 from ..utils.progress import map_ahead, progress
 from ..utils.spreadsheet import write_csv

@@ -9,6 +9,7 @@ from ..annotations.simulate import simulate_boxes, simulate_points, simulate_scr
 from ..utils import images
 from ..utils.errors import InputError, require_choice
 from ..utils.files import PathLike, index_by_stem, list_files, text_digest, write_atomically
+from ..utils.masks import read_mask
 from ..utils.outputs import claim
 from ..utils.progress import map_ahead, progress
 
@@ -27,7 +28,7 @@ def simulate(masks: PathLike, kind: str, out: PathLike, *, seed: int = 0) -> Pat
     folder = claim(out, [kind], [masks]) / kind
 
     def write(name: str) -> None:
-        mask = images.read_mask(paths[name])
+        mask = read_mask(paths[name])
         rng = np.random.default_rng(int(text_digest(seed, name), 16))
         if kind == 'scribbles':
             images.write_image(folder / f'{name}.png', simulate_scribble(mask, rng))

@@ -17,6 +17,7 @@ PathLike = str | os.PathLike[str]
 OUTPUT_MARKER = '.mmseg_see.json'
 PARTIAL_PREFIX = '.partial-'
 RECORD_VERSION = 1
+CLUTTER = {'__MACOSX', 'Thumbs.db', 'desktop.ini'}
 
 
 def write_record(path: Path, record: dict[str, Any]) -> None:
@@ -40,22 +41,35 @@ def owned_names(folder: Path) -> set[str]:
     return set(read_record(marker)['owns']) if marker.exists() else set()
 
 
-def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """Files below ``folder`` with one of the suffixes, without clutter or our outputs."""
+def list_files(folder: Path, suffixes: Collection[str] | None = None) -> list[Path]:
+    """Files below ``folder``, without clutter or our outputs; only those suffixes, if given."""
     if not folder.is_dir():
         raise InputError(f'{folder}: no such folder.')
     found = []
     for parent, folders, names in os.walk(folder, followlinks=True):
-        skipped = owned_names(Path(parent)) | {'__MACOSX'}
-        folders[:] = [f for f in folders if not f.startswith('.') and f not in skipped]
+        here = Path(parent)
+        skipped = owned_names(here) | CLUTTER
+        folders[:] = [
+            name
+            for name in folders
+            if not name.startswith('.') and name not in skipped and not _leads_back(here / name)
+        ]
         found += [
-            Path(parent, name)
+            here / name
             for name in names
             if not name.startswith('.')
             and name not in skipped
-            and PurePath(name).suffix.lower() in suffixes
+            and (suffixes is None or PurePath(name).suffix.lower() in suffixes)
         ]
     return sorted(found)
+
+
+def _leads_back(folder: Path) -> bool:
+    """Whether it links to a folder that the walk has come through, or to one above that."""
+    if not folder.is_symlink():
+        return False
+    target = folder.resolve()
+    return any(passed.resolve().is_relative_to(target) for passed in folder.absolute().parents)
 
 
 def stem_of(relative: PurePath) -> str:

@@ -1,4 +1,4 @@
-"""The one reader and writer of images and masks."""
+"""The one reader and writer of images."""
 
 import warnings
 from pathlib import Path
@@ -8,7 +8,7 @@ import numpy as np
 import tifffile
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from .errors import InputError, abridge
+from .errors import InputError
 from .files import atomic_path
 
 Size = tuple[int, int]  # height, width
@@ -65,11 +65,6 @@ def read_rgb(path: Path) -> np.ndarray:
     return np.asarray(image if image.mode == 'RGB' else image.convert('RGB'))
 
 
-def read_grey(path: Path) -> np.ndarray:
-    """(H, W) uint8, for predicted probability maps."""
-    return np.asarray(_to_eight_bits(open_image(path)).convert('L'))
-
-
 def _to_eight_bits(image: Image.Image) -> Image.Image:
     if not image.mode.startswith(('I', 'F')):
         return image
@@ -79,42 +74,6 @@ def _to_eight_bits(image: Image.Image) -> Image.Image:
     depth = max(8, int(peak).bit_length())
     white = 1.0 if image.mode == 'F' and peak <= 1 else 2.0**depth - 1
     return Image.fromarray((values * (255 / white)).round().clip(0, 255).astype('u1'))
-
-
-def ink_of(image: Image.Image) -> np.ndarray:
-    """How strongly each pixel is marked: (H, W) uint8, 0 on black or transparent."""
-    image = _to_eight_bits(image)
-    if image.mode in ('L', '1'):
-        return np.asarray(image.convert('L'))
-    red, green, blue, alpha = cv2.split(np.asarray(image.convert('RGBA')))
-    ink = np.maximum(np.maximum(red, green), blue)
-    if alpha.min() == alpha.max():
-        return ink
-    solid = ink[alpha == alpha.max()]
-    return alpha if solid.min() == solid.max() else np.minimum(ink, alpha)
-
-
-def read_mask(path: Path) -> np.ndarray:
-    """(H, W) bool: the object in a full mask, however it was saved."""
-    image = open_image(path)
-    ink = ink_of(image)
-    counts = cv2.calcHist([ink], [0], None, [256], [0, 256]).ravel()
-    levels = np.flatnonzero(counts[1:]) + 1
-    lossy = image.format in ('JPEG', 'MPO', 'WEBP')
-    if levels.tolist() == [1, 255] and not lossy:
-        raise InputError(
-            f'{path}: holds 0, 1 and 255, so either 1 or 255 may be the object. '
-            'Save it with two values.'
-        )
-    if not levels.size or levels[-1] >= 200 or (lossy and levels[-1] < 32):
-        return ink > 128
-    if levels.tolist() in ([1, 2], [2]):
-        raise InputError(f'{path}: holds 0/1/2, so it is a scribble and not a full mask.')
-    if levels.size == 1 or levels[-1] >= 64:
-        return ink > levels[-1] // 2
-    raise InputError(
-        f'{path}: a mask needs one value for the object, but this one holds {abridge(levels)}.'
-    )
 
 
 def require_same_aspect(source: object, size: Size, image_size: Size) -> None:

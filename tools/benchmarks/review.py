@@ -9,7 +9,7 @@ import numpy as np
 from mmseg_see import apis
 from mmseg_see.evaluation.measures import mask_iou
 from mmseg_see.pseudo_labels.geometry import distance_to
-from mmseg_see.utils.images import read_mask
+from mmseg_see.utils.masks import read_mask
 
 from .common import lay_out, load, row, table, true_masks
 

@@ -9,7 +9,7 @@ from scipy.stats import spearmanr
 
 from mmseg_see import apis
 from mmseg_see.evaluation.measures import mask_iou
-from mmseg_see.utils.images import read_mask
+from mmseg_see.utils.masks import read_mask
 
 from .common import lay_out, load, row, seconds, table, true_masks
 

@@ -11,6 +11,7 @@ from PIL import Image, ImageColor
 from ...utils import images
 from ...utils.errors import InputError, abridge
 from ...utils.images import Size
+from ...utils.masks import ink_of, read_mask
 from ..drawing import blaming
 from ..options import ReadOptions
 from ..record import BACKGROUND, FOREGROUND, UNLABELLED, Annotation
@@ -34,7 +35,7 @@ class PixelFile:
     def read(self, size: Size, options: ReadOptions) -> Annotation:
         with blaming(self.path):
             if options.pixels == 'masks':
-                mask = images.read_mask(self.path)
+                mask = read_mask(self.path)
                 images.require_same_aspect(self.path, images.size_of(mask), size)
                 return Annotation(mask=mask)
             codes = self._read_codes(options)
@@ -44,12 +45,12 @@ class PixelFile:
     def _read_codes(self, options: ReadOptions) -> np.ndarray:
         """0 unlabelled, 1 foreground, 2 background."""
         if self.marked_path is not None:
-            on_object, marked = map(images.read_mask, (self.path, self.marked_path))
+            on_object, marked = map(read_mask, (self.path, self.marked_path))
             return np.where(on_object, 1, 2 * marked).astype(np.uint8)
         image = images.open_image(self.path)
         if options.colors:
             return _painted_codes(image, options.colors)
-        codes = images.ink_of(image)
+        codes = ink_of(image)
         if codes.max() > 2 and _has_codes_as_indices(image):
             codes = np.asarray(image)
         if codes.max() > 2:
