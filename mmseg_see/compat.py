@@ -1,8 +1,9 @@
 """Lets upstream MMSeg run on current torch and setuptools, without compiled ops."""
 
+import ast
 import importlib
 import importlib.util
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
@@ -25,7 +26,7 @@ def adapt_mmseg() -> None:
         loader: Any = importlib.import_module('mmcv.utils.ext_loader')
         loader.load_ext = _absent_ops
     _allow_mmengine_checkpoints()
-    register_post_import_hook(_skip_multimodal_models, 'mmpretrain.utils.dependency')
+    register_post_import_hook(_skip_broken_multimodal_models, 'mmpretrain.utils.dependency')
 
 
 def _find_package(name: str) -> ModuleSpec | None:
@@ -54,9 +55,34 @@ def _absent_ops(_extension: str, names: list[str]) -> SimpleNamespace:
     return SimpleNamespace(**{name: absent(name) for name in names})
 
 
-def _skip_multimodal_models(dependency: ModuleType) -> None:
-    # They fail to import beside transformers 5 and take the backbones with them.
-    vars(dependency)['WITH_MULTIMODAL'] = False
+def _skip_broken_multimodal_models(dependency: ModuleType) -> None:
+    """Where they fail to import, they take mmpretrain's backbones with them."""
+    if getattr(dependency, 'WITH_MULTIMODAL', False) and not _has_multimodal_needs():
+        vars(dependency)['WITH_MULTIMODAL'] = False
+
+
+def _has_multimodal_needs() -> bool:
+    # The models cannot be tried themselves: a failed import leaves half of them registered.
+    source = Path(_package_folder('mmpretrain'), 'models')
+    try:
+        for file in source.rglob('*.py'):
+            for module, names in _imports_from(file, 'transformers'):
+                imported = __import__(module, fromlist=names)
+                if not all(hasattr(imported, name) for name in names):
+                    return False
+    except Exception:  # transformers wraps what its lazy imports raise
+        return False
+    return True
+
+
+def _imports_from(file: Path, package: str) -> Iterator[tuple[str, list[str]]]:
+    """What ``file`` imports from ``package`` unconditionally, by module."""
+    text = file.read_bytes()
+    for statement in ast.parse(text).body if f'from {package}'.encode() in text else ():
+        if isinstance(statement, ast.ImportFrom):
+            module = statement.module or ''
+            if module.partition('.')[0] == package:
+                yield module, [alias.name for alias in statement.names]
 
 
 def _allow_mmengine_checkpoints() -> None:

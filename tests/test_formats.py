@@ -11,12 +11,13 @@ from helpers import labelme, photo, rectangle, save, write_json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mmseg_see.annotations import BACKGROUND, FOREGROUND, ReadOptions, discovery, survey
+from mmseg_see.annotations import BACKGROUND, ReadOptions, discovery, survey
 from mmseg_see.annotations.formats import coco
-from mmseg_see.annotations.formats.runs import count_runs
+from mmseg_see.annotations.formats.runs import count_runs, region_of_columns
 from mmseg_see.utils.errors import InputError
 
 SIZE = (60, 80)
+LOW_STROKE = 'crab', 'stroke', [[25, 50], [40, 55], [55, 53]]
 TEXT_WRITERS = [writer for writer in WRITERS if writer is not exports.to_cvat_zip]
 
 
@@ -40,8 +41,8 @@ def supported(writer):
         ([BOX], 'boxes'),
         ([POLYGON], 'mask'),
         ([BRUSH], 'mask'),
-        ([POLYGON, BOX], 'scribbles+boxes'),
-        ([CLICK, AWAY, STROKE, BOX, BRUSH], 'points+scribbles+boxes'),
+        ([POLYGON, BOX], 'boxes+outlines'),
+        ([CLICK, AWAY, LOW_STROKE, BOX, BRUSH], 'points+scribbles+boxes+outlines'),
     ],
 )
 def test_every_format_gives_the_same_annotation(tmp_path, shapes, kind):
@@ -57,12 +58,12 @@ def test_the_values_are_right(tmp_path):
             read(tmp_path, exports.to_labelme(tmp_path / 'x', shapes)).read_annotation().draw(SIZE)
         )
 
-    assert np.argwhere(drawn(CLICK, AWAY) == FOREGROUND).tolist() == [[20, 30]]
+    assert np.argwhere(drawn(CLICK, AWAY) == 1).tolist() == [[20, 30]]
     assert np.argwhere(drawn(CLICK, AWAY) == BACKGROUND).tolist() == [[50, 5]]
     assert np.array_equal(drawn(BOX) == BACKGROUND, ~rectangle())
     assert np.array_equal(drawn(BRUSH), PAINT)
     assert drawn(POLYGON).sum() == pytest.approx(564, rel=0.02)
-    assert drawn(STROKE)[30, 40] == FOREGROUND
+    assert drawn(STROKE)[30, 40] == 1
 
 
 @pytest.mark.parametrize('writer', TEXT_WRITERS)
@@ -90,18 +91,25 @@ def test_compressed_coco_counts_equal_pycocotools():
         assert coco._unpack_counts(text) == count_runs(mask.ravel('F'))
 
 
+@given(st.lists(st.booleans(), min_size=12, max_size=12))
+def test_runs_are_expanded_in_their_window(pixels):
+    mask = np.reshape(pixels, (3, 4))
+    region = region_of_columns(count_runs(mask.ravel('F')), (3, 4))
+    assert np.array_equal(region.to_mask((3, 4)), mask) if mask.any() else region is None
+
+
 def test_p_duts_has_only_labels_and_points(tmp_path):
     path = write_json(
         tmp_path / 'x/a.json', {'shapes': [{'label': 'foreground', 'points': [[80, 60]]}]}
     )
-    assert read(tmp_path, path).read_annotation().draw(SIZE)[-1, -1] == FOREGROUND
+    assert read(tmp_path, path).read_annotation().draw(SIZE)[-1, -1] == 1
 
 
 def test_the_user_can_say_which_classes_are_objects(tmp_path):
     path = exports.to_labelme(tmp_path / 'x', [CLICK, ('rock', *AWAY[1:])])
-    assert len(read(tmp_path, path).read_annotation().foreground) == 2
+    assert len(read(tmp_path, path).read_annotation().clicks) == 2
     for options in ({'foreground': ['Crab']}, {'background': ['rock']}):
-        assert len(read(tmp_path, path, **options).read_annotation().background) == 1
+        assert len(read(tmp_path, path, **options).read_annotation().background_clicks) == 1
     with pytest.raises(InputError, match="no class 'crap' among crab, rock"):
         read(tmp_path, path, foreground=['crap'])
 
@@ -193,8 +201,9 @@ def test_fuzzed_exports_give_a_result_or_a_clear_error(tmp_path, writer, random)
         )
         path.write_bytes(data)
     try:
-        drawn = read(tmp_path, path).read_annotation().draw(SIZE)
+        sample = read(tmp_path, path)
+        drawn = sample.read_annotation().draw(SIZE)
     except InputError as error:
         assert path.name in str(error)
     else:
-        assert set(np.unique(drawn)) <= {0, 1, 255}
+        assert set(np.unique(drawn)) <= {*range(len(sample.classes)), 255}

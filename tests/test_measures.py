@@ -11,9 +11,11 @@ import pytest
 from helpers import rectangle, save
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.ndimage import binary_erosion
 
 from mmseg_see import apis
 from mmseg_see.cli import main
+from mmseg_see.evaluation.measures import boundary_iou
 from mmseg_see.evaluation.scores import KEYS, Scores
 from mmseg_see.evaluation.tables import format_table
 from mmseg_see.utils.errors import InputError
@@ -37,7 +39,7 @@ def reference(pairs):
     values = [r['mae'], r['sm'], r['f']['adaptive'], f.mean(), f.max(), r['wfm']]
     values += [r['em']['adp'], e.mean(), e.max()]
     values += [r['dice']['dynamic'].mean(), r['iou']['dynamic'].mean()]
-    return dict(zip(KEYS, values, strict=True))
+    return dict(zip(KEYS[:-1], values, strict=True))  # it has no Boundary IoU
 
 
 @st.composite
@@ -74,11 +76,45 @@ def test_equals_pysodmetrics(batch):
         assert np.isnan(value) or ours[key] == pytest.approx(value, abs=1e-4), key
 
 
+@given(pairs())
+def test_boundary_iou_equals_the_papers_erosion(pair):
+    def band(mask):
+        steps = max(1, round(0.02 * np.hypot(*mask.shape)))
+        return mask & ~binary_erosion(mask, np.ones((3, 3)), steps)
+
+    first, second = (np.kron(mask, np.ones((3, 3), bool)) for mask in (pair[0] > 127, pair[1]))
+    both, either = (band(first) & band(second)).sum(), (band(first) | band(second)).sum()
+    assert boundary_iou(first, second) == (both / either if either else 1)
+
+
+def test_what_is_predicted_on_ignored_pixels_does_not_count():
+    mask, ignored = rectangle(), rectangle(rows=(10, 50), columns=(15, 65)) & ~rectangle()
+    clean, spilled = (
+        Scores.of(area * np.uint8(255), mask, ignored).summary() for area in (mask, mask | ignored)
+    )
+    assert clean == spilled and clean['BIoU'] == 1
+    inverse = Scores.of(~mask * np.uint8(255), mask, ignored).summary()
+    assert inverse['MAE'] == 1
+    assert np.isfinite(
+        list(Scores.of(mask * np.uint8(9), mask, mask | True).summary().values())
+    ).all()
+
+
+def test_masks_without_an_object_are_reported_apart(tmp_path):
+    nothing = np.zeros((60, 80), bool)
+    for name, mask, found in zip('abcd', [rectangle(), *[nothing] * 3], [1, 1, 0, 0], strict=True):
+        save(tmp_path / f'masks/{name}.png', mask)
+        save(tmp_path / f'found/{name}.png', rectangle() if found else nothing)
+    rows = apis.evaluate(tmp_path / 'found', tmp_path / 'masks')
+    assert (rows['found']['falseAlarms'], rows['found']['maxF']) == (1 / 3, 0.25)
+    assert '3 of 4 masks have no object, and score 0' in format_table(rows)
+
+
 def test_reproduces_pranet_on_clinicdb(real_data):
     folder = real_data / 'clinicdb'
     (row,) = apis.evaluate(folder / 'pranet-predictions', folder / 'test/masks').values()
     expected = [93, 9362, 8850, 9030, 9126, 8963, 9575, 9626, 9790, 8990, 8491]
-    assert [round(row[key] * 10_000) for key in KEYS] == expected
+    assert [round(row[key] * 10_000) for key in KEYS[:-1]] == expected
 
 
 @pytest.fixture

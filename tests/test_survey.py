@@ -6,14 +6,14 @@ import pytest
 from helpers import labelme, photo, rectangle, save, write_json
 from PIL import Image
 
-from mmseg_see.annotations import BACKGROUND, FOREGROUND, ReadOptions, survey
+from mmseg_see.annotations import BACKGROUND, ReadOptions, survey
 from mmseg_see.cli import main
 from mmseg_see.utils.errors import InputError
 
 SIZE = (60, 80)
 CODES = np.zeros(SIZE, np.uint8)
 CODES[28:31, 25:55], CODES[5:8, 10:70] = 1, 2
-DRAWN = np.array([255, FOREGROUND, BACKGROUND], np.uint8)[CODES]
+DRAWN = np.array([255, 1, BACKGROUND], np.uint8)[CODES]
 MASK = rectangle().astype(np.uint8) * 255
 
 
@@ -54,8 +54,8 @@ def test_painted_strokes(tmp_path, canvas):
     cv2.line(painted, (10, 5), (70, 9), (0, 0, 255, 255), 4, cv2.LINE_AA)
     save(tmp_path / 'labels/a.png', painted)
     drawn = only_drawing(tmp_path, colors=['red', '#0000ff'])
-    assert (drawn[30, 40], drawn[7, 40], drawn[50, 40]) == (FOREGROUND, BACKGROUND, 255)
-    assert not (drawn[20:] == BACKGROUND).any() and not (drawn[:20] == FOREGROUND).any()
+    assert (drawn[30, 40], drawn[7, 40], drawn[50, 40]) == (1, BACKGROUND, 255)
+    assert not (drawn[20:] == BACKGROUND).any() and not (drawn[:20] == 1).any()
     with pytest.raises(InputError, match='--colors'):
         only_drawing(tmp_path)
     with pytest.raises(InputError, match='neither red nor lime'):
@@ -94,7 +94,7 @@ def test_names_clutter_and_subfolders(tmp_path):
         for folder in ('images', 'labels'):
             (tmp_path / folder / clutter).write_bytes(b'\0')
     samples = look(tmp_path).require_sound().samples
-    assert {s.name: int(s.read_annotation().foreground[0, 0] * 80) for s in samples} == {
+    assert {s.name: int(s.read_annotation().clicks[0, 0] * 80) for s in samples} == {
         name: index for index, name in enumerate(names)
     }
 

@@ -5,13 +5,15 @@ import zipfile
 from collections.abc import Collection
 from pathlib import Path
 
+from ..utils.blame import blaming
 from ..utils.errors import InputError
 from ..utils.files import list_files, stem_of
 from ..utils.images import IMAGE_SUFFIXES
-from .drawing import Drawing, blaming
+from .drawing import Drawing
 from .formats import coco, cvat, label_studio, labelme, yolo
-from .formats.pixels import PixelFile
+from .formats.pixels import PixelFile, classes_of_files
 from .options import ReadOptions
+from .pairing import ImageIndex
 
 Entry = Drawing | PixelFile
 
@@ -22,7 +24,11 @@ MAX_EXPORT_BYTES = 2**30
 
 
 def find_entries(
-    location: Path, options: ReadOptions, photos: Collection[Path], faults: list[str]
+    location: Path,
+    options: ReadOptions,
+    photos: Collection[Path],
+    index: ImageIndex,
+    faults: list[str],
 ) -> list[Entry]:
     """The annotations in a folder or file. Unreadable files are added to ``faults``.
 
@@ -33,22 +39,37 @@ def find_entries(
     folder = location if location.is_dir() else location.parent
     suffixes = EXPORT_SUFFIXES + IMAGE_SUFFIXES
     files = list_files(folder, suffixes) if location.is_dir() else [location]
-    files = [path for path in files if path.name.lower() not in COMPANIONS]
-    exports = [path for path in files if path.suffix.lower() not in IMAGE_SUFFIXES]
-    has_yolo = any(path.suffix.lower() == '.txt' for path in exports)
-    names = yolo.class_names(folder) if has_yolo else {}
-    entries: list[Entry] = []
-    for path in exports:
+    projects = yolo.Projects(folder, options.class_list.names[1:])
+    drawings: list[Drawing] = []
+    rows: list[Drawing] = []
+    for path in files:
+        suffix, stem = path.suffix.lower(), stem_of(path.relative_to(folder))
+        stem = strip_affixes(stem, options) or path.stem
         try:
-            stem = strip_affixes(stem_of(path.relative_to(folder)), options)
-            entries += _read_export(path, stem or path.stem, names)
+            if suffix == '.txt':
+                if (text := _label_text(path, index.knows(stem))) is not None:
+                    rows.append(yolo.read(text, str(path), stem, projects.of(path)))
+            elif suffix not in IMAGE_SUFFIXES and path.name.lower() not in COMPANIONS:
+                drawings += _read_export(path, stem)
         except InputError as error:
-            faults.append(str(error))
+            if str(error) not in faults[-1:]:  # a broken data.yaml fails every file
+                faults.append(str(error))
+    drawings += yolo.settle_oriented_boxes(rows)
 
-    # Beside a tool's own files, JPEGs are its copies of the photos.
-    wanted = ('.png',) if entries else IMAGE_SUFFIXES
-    pictures = [p for p in files if p.suffix.lower() in wanted and p.resolve() not in photos]
-    return entries + _pixel_files(folder, pictures, options)
+    pictures = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
+    if drawings:  # beside a tool's own files lie its copies of the photos
+        pictures = [p for p in pictures if p.suffix.lower() == '.png' and p.parent.name != 'images']
+    pictures = [path for path in pictures if path.resolve() not in photos]
+    return [*drawings, *_pixel_files(folder, pictures, options)]
+
+
+def _label_text(path: Path, names_an_image: bool) -> str | None:
+    """None for notes and lists, which neither hold YOLO's rows nor are named after an image."""
+    with blaming(path):
+        _require_sane_size(path.stat().st_size)
+        text = path.read_text(encoding='utf-8-sig', errors='replace')
+    is_expected = names_an_image and path.name.lower() not in COMPANIONS
+    return text if is_expected or yolo.holds_rows(text) else None
 
 
 def strip_affixes(stem: str, options: ReadOptions) -> str | None:
@@ -62,23 +83,20 @@ def strip_affixes(stem: str, options: ReadOptions) -> str | None:
 def _pixel_files(folder: Path, files: list[Path], options: ReadOptions) -> list[Entry]:
     by_stem = [(stem_of(path.relative_to(folder)), path) for path in files]
     halves = {stem.partition('/')[0] for stem, _ in by_stem}
-    if halves >= {'gt', 'mask'} and options.pixels != 'masks':
+    if halves >= {'gt', 'mask'} and options.pixels in (None, 'scribbles'):
         return [
-            PixelFile(
-                path, stem.removeprefix('gt/'), folder / 'mask' / path.relative_to(folder / 'gt')
-            )
+            PixelFile(path, stem[3:], folder / 'mask' / path.relative_to(folder / 'gt'))
             for stem, path in by_stem
             if stem.startswith('gt/')
         ]
-    stripped = ((strip_affixes(stem, options), path) for stem, path in by_stem)
-    return [PixelFile(path, stem) for stem, path in stripped if stem]
+    stems = {path: own for stem, path in by_stem if (own := strip_affixes(stem, options))}
+    listed = classes_of_files(folder, list(stems), options) if stems else None
+    return [PixelFile(path, stem, class_list=listed) for path, stem in stems.items()]
 
 
-def _read_export(path: Path, stem: str, names: dict[int, str]) -> list[Drawing]:
+def _read_export(path: Path, stem: str) -> list[Drawing]:
     with blaming(path):
         _require_sane_size(path.stat().st_size)
-        if path.suffix.lower() == '.txt':
-            return [yolo.read(path.read_text(encoding='utf-8-sig'), str(path), stem, names)]
         if path.suffix.lower() != '.zip':
             return _parse(path.read_bytes(), str(path), stem)
         # Members are read into memory; nothing is extracted.

@@ -1,9 +1,7 @@
 """One image and the way to its annotation."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +10,9 @@ from ..utils import images
 from ..utils.files import file_digest, text_digest
 from ..utils.images import Size
 from .discovery import Entry
+from .merging import merge
 from .options import ReadOptions
-from .record import Annotation
+from .record import ONE_CLASS, Annotation, Supervision
 
 
 @dataclass(frozen=True)
@@ -23,9 +22,11 @@ class Sample:
     name: str  # the image's path below its folder, without the suffix
     path: Path
     entries: Sequence[tuple[Entry, ReadOptions]] = ()
+    classes: tuple[str, ...] = ONE_CLASS  # what the objects' categories index
     # Filled in by inspected():
     size: Size = (0, 0)
-    kind: str = 'unlabelled'
+    supervision: Supervision = Supervision.NONE
+    kind: str = 'unlabelled'  # for people
     digest: str = ''  # of the image file
     key: str = ''  # changes when the name, the image or the annotation does
     resized: bool = False  # its pixel annotation has another size than the image
@@ -34,23 +35,20 @@ class Sample:
         return images.read_rgb(self.path)
 
     def read_annotation(self) -> Annotation:
-        parts = (entry.read(self.size, options) for entry, options in self.entries)
-        return reduce(Annotation.merge, parts, Annotation())
+        classes = tuple(self.classes)
+        parts = [entry.read(self.size, options, classes) for entry, options in self.entries]
+        return merge(parts, self.size)
 
     def inspected(self) -> 'Sample':
         """Read everything once, so that a fault shows before any long work."""
-        image = images.open_image(self.path)
-        sample = replace(self, size=(image.height, image.width))
+        sample = replace(self, size=images.read_size(self.path))
         annotation = sample.read_annotation()
-        maps = [m for m in (annotation.strokes, annotation.mask) if m is not None]
-        content = hashlib.sha256(annotation.kind.encode())
-        for array in (annotation.foreground, annotation.background, annotation.boxes, *maps):
-            content.update(repr(array.shape).encode() + array.tobytes())
         digest = file_digest(self.path)
         return replace(
             sample,
+            supervision=annotation.supervision,
             kind=annotation.kind,
             digest=digest,
-            key=text_digest(self.name, digest, content.hexdigest()),
-            resized=any(m.shape != sample.size for m in maps),
+            key=text_digest(self.name, digest, annotation.digest()),
+            resized=annotation.frame != sample.size,
         )

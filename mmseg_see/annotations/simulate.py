@@ -1,18 +1,26 @@
-"""Simulated points, scribbles and boxes, made from full masks."""
+"""Simulated points, scribbles and boxes, made from label maps or bool masks."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import cv2
 import numpy as np
 from skimage.graph import MCP_Geometric
 
+from ..utils.mask_values import objects_in, values_in
+from .record import BACKGROUND, UNLABELLED
+
 Shapes = list[dict[str, Any]]  # as LabelMe stores them
-SPECK = 0.05  # of the largest object's area
+SPECK = 0.05  # of the area of its class's largest object
+PLAIN_NAMES = ('background', 'foreground')
 
 
-def simulate_points(mask: np.ndarray, rng: np.random.Generator) -> Shapes:
+def simulate_points(
+    labels: np.ndarray, rng: np.random.Generator, names: Sequence[str] = PLAIN_NAMES
+) -> Shapes:
     """A click on each object and one on the background, away from the boundary."""
-    regions = [('foreground', part) for part in _objects(mask)] + [('background', ~mask)]
+    regions = [(names[value], part) for value, part in _objects(labels)]
+    regions.append((PLAIN_NAMES[0], labels == BACKGROUND))
     shapes = []
     for label, region in regions:
         if region.any():
@@ -22,39 +30,51 @@ def simulate_points(mask: np.ndarray, rng: np.random.Generator) -> Shapes:
     return shapes
 
 
-def simulate_boxes(mask: np.ndarray) -> Shapes:
+def simulate_boxes(labels: np.ndarray, names: Sequence[str] = PLAIN_NAMES) -> Shapes:
     """The tight box of each object."""
-    boxes = (cv2.boundingRect(part.view(np.uint8)) for part in _objects(mask))
+    boxes = ((value, cv2.boundingRect(part.view(np.uint8))) for value, part in _objects(labels))
     return [
-        {'label': 'foreground', 'shape_type': 'rectangle', 'points': [[x, y], [x + w, y + h]]}
-        for x, y, w, h in boxes
+        {'label': names[value], 'shape_type': 'rectangle', 'points': [[x, y], [x + w, y + h]]}
+        for value, (x, y, w, h) in boxes
     ]
 
 
 def simulate_scribble(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """0/1/2: a stroke along each object, and one part of the way round them."""
+    """Of one class: 0 unlabelled, 1 object, 2 background."""
+    strokes = simulate_strokes(mask, rng)
+    return np.select([strokes == 1, strokes == BACKGROUND], [1, 2]).astype(np.uint8)
+
+
+def simulate_strokes(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A label map: a stroke along each object, and one part of the way round them."""
+    mask = objects_in(labels)
     thickness = max(2, round(max(mask.shape) / 150))
 
     def stroke(paths: list[np.ndarray]) -> np.ndarray:
         lines = [path.astype(np.int32) for path in paths]
         return cv2.polylines(np.zeros(mask.shape, np.uint8), lines, False, (1,), thickness) > 0
 
-    scribble = np.zeros(mask.shape, np.uint8)
-    scribble[stroke([_spine(part) for part in _objects(mask)]) & mask] = 1
+    scribble = np.full(mask.shape, UNLABELLED, np.uint8)
+    spines = [(value, _spine(part)) for value, part in _objects(labels)]
+    for value in {value for value, _ in spines}:
+        scribble[stroke([path for own, path in spines if own == value]) & (labels == value)] = value
     near = _depth(~mask, border=False) < rng.uniform(0.05, 0.12) * max(mask.shape)
     outlines, _ = cv2.findContours(
         (near if mask.any() else ~mask).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
     )
     ring = max(outlines, key=len)[:, 0]
     arc = np.roll(ring, rng.integers(len(ring)), 0)[: 1 + int(len(ring) * rng.uniform(0.3, 0.6))]
-    scribble[stroke([arc]) & ~mask] = 2
+    scribble[stroke([arc]) & (labels == BACKGROUND)] = BACKGROUND
     return scribble
 
 
-def _objects(mask: np.ndarray) -> list[np.ndarray]:
-    count, numbers, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
-    areas = stats[:, cv2.CC_STAT_AREA]
-    return [numbers == n for n in range(1, count) if areas[n] >= SPECK * areas[1:].max()]
+def _objects(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each one's class and mask."""
+    for value in sorted(set(values_in(labels.astype(np.uint8)).tolist()) - {UNLABELLED}):
+        count, numbers, stats, _ = cv2.connectedComponentsWithStats((labels == value).astype('u1'))
+        areas = stats[:, cv2.CC_STAT_AREA]
+        large = (n for n in range(1, count) if areas[n] >= SPECK * areas[1:].max())
+        yield from ((value, numbers == n) for n in large)
 
 
 def _depth(region: np.ndarray, border: bool = True) -> np.ndarray:

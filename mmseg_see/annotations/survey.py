@@ -2,21 +2,21 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..utils.errors import InputError, abridge, raise_faults
-from ..utils.files import PathLike, index_by_stem, list_files, stem_of
-from ..utils.images import IMAGE_SUFFIXES
+from ..utils.files import PathLike
 from ..utils.progress import map_ahead, progress
-from .discovery import Entry, find_entries, strip_affixes
-from .drawing import Drawing
+from .discovery import Entry, find_entries
 from .formats.pixels import PixelFile
-from .options import ReadOptions, plain_name
+from .names import UNNAMED, number_classes, tidy_name
+from .options import ReadOptions
 from .pairing import ImageIndex
+from .photos import Source, describe_skipped, find_photos, find_skipped, printable
+from .record import ONE_CLASS, Supervision
 from .samples import Sample
-
-Source = tuple[PathLike, ReadOptions]
+from .sources import doubts_about, labels_in, pair_entries, unusable_shapes
 
 
 @dataclass
@@ -24,8 +24,11 @@ class Survey:
     """What was found. ``samples`` holds those that could be read."""
 
     samples: list[Sample] = field(default_factory=list)
-    classes: dict[str, str] = field(default_factory=dict)  # class name -> its role
+    classes: tuple[str, ...] = ONE_CLASS  # by index, the background first
+    roles: dict[str, str] = field(default_factory=dict)  # a name in the files -> its role
     unpaired: list[str] = field(default_factory=list)  # annotations without an image
+    unusable: list[str] = field(default_factory=list)  # shapes that were left out
+    skipped: list[Path] = field(default_factory=list)  # files among the images, not read
     faults: list[str] = field(default_factory=list)
 
     def require_sound(self) -> 'Survey':
@@ -36,20 +39,29 @@ class Survey:
         kinds = Counter(sample.kind for sample in self.samples).most_common()
         counts = ', '.join(f'{count} {kind}' for kind, count in kinds)
         lines = [f'{len(self.samples)} images: {counts}']
-        if self.classes:
-            roles = (f'{name!r} -> {role}' for name, role in sorted(self.classes.items()))
+        if self.roles:
+            roles = (f'{name!r} -> {role}' for name, role in sorted(self.roles.items()))
             lines.append(f'Classes: {abridge(roles, 30)}')
+        if len(self.classes) > 2:
+            numbered = (f'{index} {name}' for index, name in enumerate(self.classes))
+            lines.append(f'Indices: {abridge(numbered, 30)}')
         if resized := [sample.name for sample in self.samples if sample.resized]:
             lines.append(f"{len(resized)} resized to their image's size: {abridge(resized)}")
         if self.unpaired:
             lines.append(f'{len(self.unpaired)} without an image: {abridge(self.unpaired)}')
-        return '\n'.join(lines)
+        if self.unusable:
+            lines.append(f'{len(self.unusable)} shapes cannot be used: {abridge(self.unusable)}')
+        if self.skipped:
+            lines.append(describe_skipped(self.skipped))
+        return printable('\n'.join(lines))
 
 
 def survey(
     images: PathLike,
     sources: Sequence[Source] = (),
     choose: Callable[[list[Sample]], list[Sample]] = list,
+    *,
+    first_classes: Sequence[str] = (),
 ) -> Survey:
     """Pair and inspect.
 
@@ -57,93 +69,78 @@ def survey(
         images: A folder, searched with its subfolders, or one image.
         sources: Folders or files of annotations, each with how to read it.
         choose: Narrows or edits the paired samples before any of them is opened.
+        first_classes: Names that keep their indices, the background first. Other classes
+            follow them.
     """
-    found = Survey()
+    if any(options.merge_classes for _, options in sources):
+        sources = [(location, replace(own, merge_classes=True)) for location, own in sources]
+        first_classes = first_classes if len(first_classes) <= 2 else ONE_CLASS
     photos = find_photos(Path(images), sources)
+    found = Survey(skipped=find_skipped(Path(images), sources))
     index, resolved = ImageIndex(photos), {path.resolve() for path in photos.values()}
     paired = defaultdict(list)
+    objects: list[str] = []
     for location, options in sources:
         known_faults = len(found.faults)
-        entries = find_entries(Path(location), options, resolved, found.faults)
-        matched = _match(entries, index, found)
+        entries = find_entries(Path(location), options, resolved, index, found.faults)
+        matched, unpaired = pair_entries(entries, index, Path(images), found.faults)
         if not matched and len(found.faults) == known_faults:
             raise InputError(_why_nothing_pairs(location, entries, list(photos.values())))
-        _note_classes(location, entries, options, found)
         for stem, entry in matched:
             paired[stem].append((entry, options))
+        used, labels = [entry for _, entry in matched], labels_in(Path(location), entries, options)
+        found.unpaired += [entry.source for entry in unpaired]
+        found.unusable += unusable_shapes(used)
+        found.faults += doubts_about(location, used, labels, options)
+        found.roles |= {tidy_name(name): options.role_of(name) for name in labels if name}
+        objects += _object_labels(labels, options)
+        if options.pixels == 'labels' and not options.merge_classes and not first_classes:
+            lists = (entry.class_list for entry in used if isinstance(entry, PixelFile))
+            first_classes = next((own.names for own in lists if own), ())
 
-    samples = choose([Sample(stem, path, paired[stem]) for stem, path in photos.items()])
+    if set(objects) == {'0'} and len(first_classes) <= 2:
+        objects = [UNNAMED]  # the number of YOLO's only class is no name
+    found.classes = number_classes(first_classes, objects)
+    samples = [Sample(stem, path, paired[stem], found.classes) for stem, path in photos.items()]
+    samples = choose(samples)
     for result in progress(map_ahead(_inspect, samples), 'Checking files', len(samples)):
         if isinstance(result, Sample):
             found.samples.append(result)
         else:
             found.faults.append(result)
+    if sources and not (found.faults or first_classes[1:] or _has_objects(found, sources, objects)):
+        found.faults.append(
+            f'{abridge(location for location, _ in sources)}: no object is marked in any image. '
+            f'The classes are {abridge(found.roles, 30) or "none"}; if one of them is the object, '
+            'name it with --foreground.'
+        )
+    found.faults = list(map(printable, found.faults))
     return found
 
 
-def find_photos(location: Path, sources: Sequence[Source] = ()) -> dict[str, Path]:
-    if location.is_file():
-        return index_by_stem(location.parent, [location])
-    paths = list_files(location, IMAGE_SUFFIXES)
-    root = location.resolve()
-    for source, options in sources:
-        folder = Path(source).resolve()
-        if folder != root and folder.is_relative_to(root):
-            inside = location / folder.relative_to(root)
-            paths = [path for path in paths if not path.is_relative_to(inside)]
-        elif folder == root and (options.prefix or options.suffix):
-            stems = {path: stem_of(path.relative_to(location)) for path in paths}
-            known = set(stems.values())
-            paths = [p for p in paths if strip_affixes(stems[p], options) not in known]
-    if not paths:
-        raise InputError(f'{location}: holds no images ({" ".join(IMAGE_SUFFIXES)}).')
-    return index_by_stem(location, paths)
+def _object_labels(labels: list[str], options: ReadOptions) -> list[str]:
+    objects = [label for label in labels if options.role_of(label) == 'object']
+    return [UNNAMED] if objects and options.merge_classes else objects
 
 
-def _match(entries: list[Entry], index: ImageIndex, found: Survey) -> list[tuple[str, Entry]]:
-    taken: dict[tuple[str, type], Entry] = {}
-    for entry in entries:
-        try:
-            stem = index.find(entry.stem, entry.image_names, entry.source)
-        except InputError as error:
-            found.faults.append(str(error))
-            continue
-        if stem is None:
-            found.unpaired.append(entry.source)
-        elif (first := taken.setdefault((stem, type(entry)), entry)) is not entry:
-            found.faults.append(f'{first.source} and {entry.source} both annotate {stem}.')
-    return [(stem, entry) for (stem, _), entry in taken.items()]
+def _has_objects(found: Survey, sources: Sequence[Source], objects: list[str]) -> bool:
+    if 'object' in found.roles.values() or (objects and found.unusable):
+        return True
+    # Masks need no names, and a test set of them may well be all empty.
+    if objects and any(options.pixels in ('masks', 'labels') for _, options in sources):
+        return True
+    marked = [sample for sample in found.samples if sample.supervision is not Supervision.NONE]
+    return any(sample.read_annotation().objects for sample in marked) or not found.samples
 
 
 def _why_nothing_pairs(location: PathLike, entries: list[Entry], photos: list[Path]) -> str:
     seen = f'is named like {entries[0].source}' if entries else 'holds no annotations'
     examples = dict.fromkeys(path.name for path in (*photos[:2], photos[-1]))
-    return (
+    return printable(
         f'No annotation pairs with an image: {location} {seen}, and the images are '
         f'named like {abridge(examples)}. If annotations add a prefix or suffix to '
         "their image's name, state it with --prefix or --suffix."
     )
-
-
-def _note_classes(
-    location: PathLike, entries: list[Entry], options: ReadOptions, found: Survey
-) -> None:
-    drawings = [entry for entry in entries if not isinstance(entry, PixelFile)]
-    roles = {s.label: options.role_of(s.label) for d in drawings for s in d.shapes}
-    found.classes |= roles
-    present = set(map(plain_name, roles))
-    for name in (*options.foreground, *options.background):
-        if roles and plain_name(name) not in present:
-            found.faults.append(f'{location}: no class {name!r} among {abridge(roles, 30)}.')
-    if options.pixels is None and any(_brushes_background(d, roles) for d in drawings):
-        found.faults.append(
-            f'{location}: background is painted with a brush, so brush regions may be '
-            'scribbles or full masks. Say which: --pixels scribbles, or --pixels masks.'
-        )
-
-
-def _brushes_background(drawing: Drawing, roles: dict[str, str]) -> bool:
-    return any(s.kind == 'brush' and roles[s.label] == 'background' for s in drawing.shapes)
 
 
 def _inspect(sample: Sample) -> Sample | str:

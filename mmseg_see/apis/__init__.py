@@ -13,12 +13,14 @@ if TYPE_CHECKING:
     from .fitting import fit as fit
     from .labelling import label as label
     from .predicting import predict as predict
+    from .predictor import Predictor as Predictor
     from .simulating import simulate as simulate
     from .training import test as test
     from .training import train as train
 
 # Imported on first use, since most of them bring in torch.
 _MODULES = {
+    'Predictor': '.predictor',
     'ReadOptions': '..annotations',
     'cache': '.caching',
     'check': '.checking',

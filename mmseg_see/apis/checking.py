@@ -1,10 +1,12 @@
 """Says what was understood of a data set. Needs no model."""
 
-from ..annotations import ReadOptions, Sample, Survey, survey
+from functools import partial
+
+from ..annotations import ReadOptions, Sample, Supervision, Survey, survey
+from ..outputs.folder import OutputFolder, claim
 from ..review import pictures
 from ..utils.files import PathLike
-from ..utils.images import write_image
-from ..utils.outputs import claim
+from ..utils.images import encode_image
 from ..utils.progress import map_ahead
 
 PREVIEW_SIDE = 640
@@ -28,14 +30,15 @@ def check(
         previews: How many to draw, spread evenly over the annotated images.
     """
     found = survey(images, [(annotations, reading or ReadOptions())])
-    annotated = [sample for sample in found.samples if sample.kind != 'unlabelled']
+    annotated = [s for s in found.samples if s.supervision is not Supervision.NONE]
     if out is not None and previews > 0:
-        folder = claim(out, ['previews'], [images, annotations]) / 'previews'
-
-        def draw(sample: Sample) -> None:
-            image = pictures.thumbnail(sample.read_image(), PREVIEW_SIDE)
-            drawn = pictures.with_annotation(image, sample.read_annotation())
-            write_image(folder / f'{sample.name}.jpg', drawn)
-
-        list(map_ahead(draw, annotated[:: max(1, len(annotated) // previews)][:previews]))
+        shown = annotated[:: max(1, len(annotated) // previews)][:previews]
+        with claim(out, ['previews'], [images, annotations]) as folder:
+            list(map_ahead(partial(_write_preview, folder), shown))
     return found
+
+
+def _write_preview(folder: OutputFolder, sample: Sample) -> None:
+    image = pictures.thumbnail(sample.read_image(), PREVIEW_SIDE)
+    drawn = pictures.with_annotation(image, sample.read_annotation())
+    folder.write(f'previews/{sample.name}.jpg', encode_image(drawn, '.jpg'))

@@ -8,12 +8,13 @@ from typing import Any
 
 from mmengine.config import Config
 
-from ..utils.errors import InputError, require_choice
+from ..pseudo_labels.settings import PARTS, LabelSettings
+from ..utils.errors import InputError
 from ..utils.files import PathLike
 
 FAST_RECIPE = '_base_/fast.py'
 LOADERS = ('train_dataloader', 'val_dataloader', 'test_dataloader')
-LABELLER_KEYS = ('sam', 'cache', 'teacher_views', 'sam_views', 'prompter', 'selector', 'judge')
+HOOK = 'default_hooks.pseudo_label'
 TRAINED_TEACHER_VIEWS = 1  # once it is trained, a second view adds time and hardly any IoU
 RUNNER_HOOKS = ('runtime_info', 'timer', 'sampler_seed', 'logger', 'param_scheduler', 'checkpoint')
 # What the Runner reads, beside the keys that every config here has.
@@ -49,12 +50,20 @@ def load_config(
     size: int | tuple[int, int] | None = None,
     sam: str | None = None,
 ) -> Config:
-    """Read a config and apply the shortcuts, then ``options`` by dotted name."""
+    """Read a config and apply the shortcuts, then ``options`` by dotted name.
+
+    Those of ``LabelSettings`` may leave out the hook's name, as in ``judge.tau_r``.
+    """
     if isinstance(config, Config):
         cfg = Config(config.to_dict(), filename=config.filename, cfg_text=config.text)
     else:
         cfg = Config.fromfile(find_config(config))
     options = copy.deepcopy(dict(options or {}))  # merging consumes their _delete_ keys
+    options = {'sam.model': str(sam), **options} if sam is not None else options
+    short = {key: options.pop(key) for key in list(options) if key.split('.')[0] in PARTS}
+    if short and options.get(HOOK, True):
+        hook = _hook_key(cfg)
+        options = {f'{hook}.{key}': value for key, value in short.items()} | options
     for key in options:
         if key.split('.')[0] not in (*cfg, *OPTIONAL_KEYS):
             raise InputError(f'{key}: the config has no such setting. See docs/configs.md.')
@@ -64,8 +73,6 @@ def load_config(
             loader.dataset.data_root = str(data_root)
     if size := size or options.pop('scale', [])[::-1]:
         set_input_size(cfg, (size, size) if isinstance(size, int) else size)
-    if sam is not None:
-        options = {'default_hooks.pseudo_label.sam.model': str(sam), **options}
     cfg.merge_from_dict(options)
     for name, hook in list(cfg.get('default_hooks', {}).items()):
         if hook is None and name not in RUNNER_HOOKS:  # the Runner takes None only for those
@@ -73,8 +80,19 @@ def load_config(
     return cfg
 
 
+def _hook_key(cfg: Config) -> str:
+    for index, hook in enumerate(cfg.get('custom_hooks') or []):
+        if hook['type'] == 'PseudoLabelHook':
+            return f'custom_hooks.{index}'
+    if not cfg.get('default_hooks', {}).get('pseudo_label'):
+        raise InputError('This config has no PseudoLabelHook, so it takes no labelling settings.')
+    return HOOK
+
+
 def set_input_size(cfg: Config, size: tuple[int, int]) -> None:
     """Scale every size in the pipelines and the labeller; ``size`` is height, width."""
+    if 'scale' not in cfg:
+        raise InputError('--size needs a config with a `scale`; change its pipelines instead.')
     width, height = cfg.scale
 
     def as_scale(pair: Any) -> tuple[int, int]:
@@ -99,12 +117,19 @@ def set_input_size(cfg: Config, size: tuple[int, int]) -> None:
     cfg.scale = tuple(size[::-1])
 
 
-def labeller_settings(options: Mapping[str, Any]) -> tuple[tuple[int, int], dict[str, Any]]:
-    """The fast recipe's label size and ``Labeller`` arguments, with ``options`` applied."""
+def labelling_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a config's options that are ``LabelSettings``, under their short names."""
+    nested = options.get(HOOK) or {}
+    short = {**nested, **{key.removeprefix(f'{HOOK}.'): value for key, value in options.items()}}
+    return {key: value for key, value in short.items() if key.split('.')[0] in PARTS}
+
+
+def label_settings(options: Mapping[str, Any]) -> LabelSettings:
+    """The fast recipe's, as ``label`` uses them, with ``options`` applied."""
     recipe = Config.fromfile(config_folder() / FAST_RECIPE, import_custom_modules=False)
     hook = recipe.default_hooks.pseudo_label
-    settings = Config({name: hook[name] for name in LABELLER_KEYS})
-    for key in options:
-        require_choice('A setting of the labeller', key.split('.')[0], LABELLER_KEYS)
-    settings.merge_from_dict(dict(options))
-    return hook.size, settings.to_dict()
+    settings = Config({name: hook[name] for name in PARTS if name in hook})
+    settings.teacher_views.count = TRAINED_TEACHER_VIEWS
+    for key, value in copy.deepcopy(options).items():
+        settings.merge_from_dict({key.removeprefix(f'{HOOK}.'): value})
+    return LabelSettings.parse(settings.to_dict())

@@ -10,12 +10,13 @@ from ..annotations import ReadOptions, survey
 from ..checkpoints.format import POOL_KEY, read_checkpoint
 from ..demo.camouflage import write_data_set
 from ..engine.progress_hook import QUIET
+from ..outputs.folder import claim
 from ..pseudo_labels.store import LabelStore
 from ..review import pictures
-from ..utils.files import PathLike, write_atomically
-from ..utils.images import read_rgb, write_image
+from ..utils.files import PathLike
+from ..utils.hardware import Device
+from ..utils.images import encode_image, read_rgb
 from ..utils.masks import read_mask
-from ..utils.outputs import claim
 from .configs import FAST_RECIPE
 from .evaluating import evaluate
 from .predicting import predict
@@ -36,29 +37,28 @@ RUNS: dict[str, dict[str, object]] = {
 logger = logging.getLogger('mmseg_see')
 
 
-def demo(out: PathLike = 'work_dirs/demo') -> dict[str, dict[str, float]]:
+def demo(out: PathLike = 'work_dirs/demo', *, device: Device = None) -> dict[str, dict[str, float]]:
     """Train from simulated scribbles with and without SAM; score both on unseen images.
 
     Writes the data, both runs, ``scores.json`` and the picture ``demo.png`` into ``out``.
     """
-    folder = claim(out, ['data', *RUNS, 'scores.json', 'demo.png'], [])
-    data = folder / 'data'
-    write_data_set(data, TRAIN_IMAGES, TEST_IMAGES)
-    scores, checkpoints = {}, {}
-    for name, options in RUNS.items():
-        logger.info(f'Training "{name}" on {TRAIN_IMAGES} images with simulated scribbles')
-        checkpoint = train(
-            FAST_RECIPE, folder / name, data_root=data, size=140, options=SCHEDULE | options
-        )
-        assert checkpoint is not None
-        predict(checkpoint, data / 'test' / 'images', folder / name / 'test')
-        (scores[name],) = evaluate(
-            folder / name / 'test' / 'probabilities', data / 'test' / 'masks'
-        ).values()
-        checkpoints[name] = checkpoint
-    write_atomically(folder / 'scores.json', json.dumps(scores, indent=2))
-    write_image(folder / 'demo.png', _picture(folder, checkpoints['see']))
+    with claim(out, ['data', *RUNS, 'scores.json', 'demo.png']) as folder:
+        write_data_set(folder.path / 'data', TRAIN_IMAGES, TEST_IMAGES)
+        runs = {name: _train_and_score(folder.path, name, device) for name in RUNS}
+        scores = {name: row for name, (_, row) in runs.items()}
+        folder.write('scores.json', json.dumps(scores, indent=2))
+        folder.write('demo.png', encode_image(_picture(folder.path, runs['see'][0]), '.png'))
     return scores
+
+
+def _train_and_score(folder: Path, name: str, device: Device) -> tuple[Path, dict[str, float]]:
+    logger.info(f'Training "{name}" on {TRAIN_IMAGES} images with simulated scribbles')
+    data, run, options = folder / 'data', folder / name, SCHEDULE | RUNS[name]
+    checkpoint = train(FAST_RECIPE, run, data_root=data, size=140, options=options, device=device)
+    assert checkpoint is not None
+    predict(checkpoint, data / 'test' / 'images', run / 'test', device=device)
+    (scores,) = evaluate(run / 'test' / 'probabilities', data / 'test' / 'masks').values()
+    return checkpoint, scores
 
 
 def _picture(folder: Path, checkpoint: Path) -> np.ndarray:
@@ -76,9 +76,7 @@ def _picture(folder: Path, checkpoint: Path) -> np.ndarray:
             {
                 'training image': image,
                 'simulated scribble': pictures.with_annotation(image, sample.read_annotation()),
-                'pseudo-label': pictures.with_mask(image, labels[0].numpy() >= 0.5)
-                if labels
-                else image,
+                'pseudo-label': pictures.with_mask(image, labels[0].decided()) if labels else image,
                 'unseen image': unseen,
                 'prediction': pictures.with_mask(
                     unseen, read_mask(folder / 'see' / 'test' / 'masks' / file)

@@ -1,5 +1,6 @@
 """A trained model in forms that are easy to deploy."""
 
+import io
 import json
 import logging
 import warnings
@@ -12,12 +13,13 @@ from torch import Tensor, nn
 
 from ..checkpoints.format import FORMAT_VERSION, VERSION_KEY
 from ..checkpoints.trained import Trained
-from ..datasets.dataset import SEEDataset
 from ..models.backbones.timm import TimmBackbone
 from ..models.inference import FrozenSegmentor
+from ..outputs.folder import OutputFolder, claim
 from ..utils.errors import InputError
-from ..utils.files import PathLike, atomic_path, write_atomically
-from ..utils.outputs import claim
+from ..utils.files import PathLike, owned_names
+from ..utils.logits import object_log_odds
+from ..utils.masks import class_palette
 
 ONNX_TOLERANCE = 1e-3
 logger = logging.getLogger('mmseg_see')
@@ -42,21 +44,35 @@ def export(
     """
     trained = Trained.load(checkpoint, config=config)
     names = ['model.pth', 'model.py', *(['model.onnx'] if onnx else [])]
-    folder = claim(out or Path(checkpoint).parent / 'export', names, [checkpoint, config])
-    text = _plain_config(trained).pretty_text
-    meta = {'cfg': text, 'dataset_meta': SEEDataset.METAINFO, VERSION_KEY: FORMAT_VERSION}
-    with atomic_path(folder / 'model.pth') as partial:
-        torch.save({'meta': meta, 'state_dict': dict(trained.segmentor.state_dict())}, partial)
-    write_atomically(folder / 'model.py', text)
-    if onnx:
-        _write_onnx(trained, folder / 'model.onnx')
-    return [folder / name for name in names]
+    with claim(out or Path(checkpoint).parent / 'export', names, [checkpoint, config]) as folder:
+        write_model(trained, folder)
+        if onnx:
+            folder.write('model.onnx', _as_onnx(trained))
+    return [folder.path / name for name in names]
+
+
+def write_model(trained: Trained, folder: OutputFolder) -> None:
+    """If another model is there, it is moved aside with all that belongs to it."""
+    text, names = _plain_config(trained).pretty_text, trained.class_names
+    about = {'classes': names, 'palette': [list(color) for color in class_palette(len(names))]}
+    meta = {'cfg': text, 'dataset_meta': about, VERSION_KEY: FORMAT_VERSION}
+    content = io.BytesIO()
+    torch.save({'meta': meta, 'state_dict': dict(trained.segmentor.state_dict())}, content)
+    path = folder.path / 'model.pth'
+    if path.exists() and path.read_bytes() != content.getbuffer():
+        for name in filter(folder.holds, ['model.onnx', 'model.py', 'config.py']):
+            folder.set_aside(name)
+        if 'model.pth' in owned_names(folder.path / 'export'):
+            folder.set_aside('export')
+        folder.set_aside('model.pth')
+    folder.write('model.pth', content.getvalue())
+    folder.write('model.py', text)
 
 
 def _plain_config(trained: Trained) -> Config:
     pipeline = [
         {'type': 'LoadImageFromFile'},
-        {'type': 'Resize', 'scale': trained.size[::-1], 'keep_ratio': False},
+        trained.resize,
         {'type': 'PackSegInputs'},
     ]
     return Config(
@@ -72,17 +88,22 @@ def _plain_config(trained: Trained) -> Config:
 
 
 class _Deployed(nn.Module):
-    """RGB uint8 (N, H, W, 3) -> probabilities (N, H, W); normalisation is inside."""
+    """RGB uint8 (N, H, W, 3) -> (N, H, W) probabilities and, if there are several, classes."""
 
-    def __init__(self, network: FrozenSegmentor) -> None:
+    def __init__(self, network: FrozenSegmentor, threshold: float) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.threshold = network, threshold
 
-    def forward(self, image: Tensor) -> Tensor:
-        return self.network.logits(image.permute(0, 3, 1, 2).float()).sigmoid()
+    def forward(self, image: Tensor) -> tuple[Tensor, ...]:
+        logits = self.network.logits(image.permute(0, 3, 1, 2).float())
+        probability = object_log_odds(logits).sigmoid()
+        if logits.shape[1] == 1:
+            return (probability,)
+        classes = (logits.argmax(1) + 1) * (probability > self.threshold).long()
+        return probability, classes.to(torch.uint8)
 
 
-def _write_onnx(trained: Trained, path: Path) -> None:
+def _as_onnx(trained: Trained) -> bytes:
     try:
         import onnx
         import onnxruntime
@@ -92,31 +113,38 @@ def _write_onnx(trained: Trained, path: Path) -> None:
             'or leave it out with --no-onnx.'
         ) from error
 
-    model = _Deployed(trained.frozen('float32', 'cpu')).eval()
+    model = _Deployed(trained.frozen('float32', 'cpu'), trained.threshold).eval()
     if isinstance(backbone := model.network.segmentor.backbone, TimmBackbone):
         backbone.fix_input_size(trained.size)
     generator = torch.Generator().manual_seed(0)
     images = torch.randint(256, (5, *trained.size, 3), generator=generator, dtype=torch.uint8)
     tracing: dict[str, Any] = {'dynamo': False} if torch.__version__ >= '2.5' else {}
-    with atomic_path(path) as partial, torch.no_grad(), warnings.catch_warnings():
+    outputs = ['probability', 'classes'][: len(model(images[:1]))]
+    traced: Any = io.BytesIO()
+    with torch.no_grad(), warnings.catch_warnings():
         warnings.simplefilter('ignore')  # the tracer's doubts; the result is checked below
         torch.onnx.export(
             model,
             (images[:2],),
-            str(partial),
+            traced,
             input_names=['image'],
-            output_names=['probability'],
-            dynamic_axes={'image': {0: 'batch'}, 'probability': {0: 'batch'}},
+            output_names=outputs,
+            dynamic_axes={name: {0: 'batch'} for name in ('image', *outputs)},
             opset_version=17,
             **tracing,
         )
-        graph = onnx.load(partial)
-        notes = {VERSION_KEY: FORMAT_VERSION, 'threshold': trained.threshold}
-        onnx.helper.set_model_props(graph, {k: json.dumps(v) for k, v in notes.items()})
-        onnx.save(graph, partial)
-        session = onnxruntime.InferenceSession(str(partial), providers=['CPUExecutionProvider'])
-        (theirs,) = session.run(None, {'image': images[2:].numpy()})
-        gap = float((model(images[2:]) - torch.from_numpy(theirs)).abs().max())
-        if not gap <= ONNX_TOLERANCE:
-            raise InputError(f'{path}: not written, as it differs from torch by {gap:.2g}.')
+        ours, *_ = model(images[2:])
+    graph = onnx.load_from_string(traced.getvalue())
+    notes = {
+        VERSION_KEY: FORMAT_VERSION,
+        'threshold': trained.threshold,
+        'classes': trained.class_names,
+    }
+    onnx.helper.set_model_props(graph, {k: json.dumps(v) for k, v in notes.items()})
+    content = graph.SerializeToString()
+    session = onnxruntime.InferenceSession(content, providers=['CPUExecutionProvider'])
+    (theirs,) = session.run(['probability'], {'image': images[2:].numpy()})
+    if not (gap := float((ours - torch.from_numpy(theirs)).abs().max())) <= ONNX_TOLERANCE:
+        raise InputError(f'model.onnx is not written, as it differs from torch by {gap:.2g}.')
     logger.info(f'ONNX agrees with torch within {gap:.1g}.')
+    return content

@@ -1,34 +1,38 @@
 """Masks for a folder of images, from their annotations."""
 
-import json
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, fields
-from functools import partial
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import torch
 
 from .. import __version__
-from ..annotations import ReadOptions, Sample, survey
-from ..annotations.formats.runs import count_runs
-from ..pseudo_labels.geometry import bounding_window
-from ..pseudo_labels.labeller import Labelled, Labeller, Round
+from ..annotations import ReadOptions, Sample, Supervision, Survey, survey
+from ..outputs.folder import claim
+from ..outputs.labels import LabelResults, record_of
+from ..outputs.records import Row
+from ..outputs.results import chosen_exports
+from ..pseudo_labels.batches import Outcome, label_samples
+from ..pseudo_labels.outlines import given_objects, outline
+from ..pseudo_labels.settings import LabelSettings
+from ..pseudo_labels.teachers import VotingNetwork
 from ..pseudo_labels.verdict import Verdict
-from ..review.report import write_report
-from ..review.results import FOLDERS, Results, Row
 from ..review.trust import assess
+from ..segmentation import Segmentation
 from ..utils import hardware
-from ..utils.files import PathLike, file_digest, text_digest, write_atomically
-from ..utils.masks import read_mask
-from ..utils.outputs import claim
+from ..utils.errors import InputError
+from ..utils.files import PathLike, file_digest, text_digest
 from ..utils.progress import map_ahead, progress
-from ..utils.spreadsheet import write_csv
-from .configs import TRAINED_TEACHER_VIEWS, labeller_settings
+from .configs import label_settings
 
-OUTPUTS = (*FOLDERS, 'scores.csv', 'report.html', 'coco.json')
+if TYPE_CHECKING:
+    from ..checkpoints.trained import Trained
+
+LABEL_SIZE = (224, 224)  # the grid on which marks and masks are compared
 logger = logging.getLogger('mmseg_see')
 
 
@@ -43,12 +47,17 @@ def label(
     cache: PathLike | None = None,
     checkpoint: PathLike | None = None,
     coco: bool = False,
+    yolo: bool = False,
+    labelme: bool = False,
+    prune: bool = False,
+    device: hardware.Device = None,
     reading: ReadOptions | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> list[Row]:
     """Write masks, uncertainty maps, ``scores.csv`` and ``report.html`` into ``out``.
 
-    Images that are unchanged since the last call are not redone.
+    Images that are unchanged since the last call are not redone, and neither are masks
+    that were edited. What the folder holds of other images stays.
 
     Args:
         images: A folder of images.
@@ -60,107 +69,127 @@ def label(
         cache: The embedding cache's folder.
         checkpoint: A trained model whose teacher adds prompts, and lets the
             unannotated images be labelled too.
-        coco: Also write ``coco.json``.
+        coco: Also write ``coco.json``; ``yolo`` and ``labelme`` write folders of those names.
+        prune: Delete the masks of images that this call does not label.
+        device: 'cpu', 'cuda', 'cuda:N' or 'mps'; by default a CUDA GPU if there is one.
         reading: How to read the annotations.
-        options: Other arguments of ``Labeller``, by dotted name.
+        options: Any of ``LabelSettings``, by dotted name.
 
     Returns:
         The rows of ``scores.csv``, least trusted first.
     """
-    hardware.reuse_freed_memory()
     shortcuts = {'sam.model': sam, 'sam.size': sam_size, 'sam_views.count': views}
+    shortcuts['cache.folder'] = str(cache) if cache else None
     given = {name: value for name, value in shortcuts.items() if value is not None}
-    given |= options or {}
-    if checkpoint and not any(name.startswith('teacher_views') for name in given):
-        given['teacher_views.count'] = TRAINED_TEACHER_VIEWS
-    size, settings = labeller_settings(given)
-    labeller = Labeller(
-        **settings | {'cache': settings['cache'] | ({'folder': cache} if cache else {})}
-    )
-    found = survey(images, [(annotations, reading or ReadOptions())]).require_sound()
-    logger.info(found.describe())
-    samples = [s for s in found.samples if checkpoint or s.kind != 'unlabelled']
-    folder = claim(out, OUTPUTS, [images, annotations, checkpoint])
-
-    round_ = Round(size)
+    settings, device = label_settings(given | dict(options or {})), hardware.choose_device(device)
+    if settings.sam is None and checkpoint is None:
+        raise InputError('With sam=None only a teacher can label. Give one with --checkpoint.')
+    reading, trained = reading or ReadOptions(), None
     if checkpoint is not None:
         from ..checkpoints.trained import Trained  # MMSeg is slow to import
 
         trained = Trained.load(checkpoint, role='teacher')
-        round_ = Round(trained.size, trained.frozen())
-    assert labeller.embedder is not None
-    models = (labeller.embedder.sam.fingerprint, checkpoint and file_digest(Path(checkpoint)))
-    method = {k: v for k, v in settings.items() if k not in ('sam', 'cache')}
-    results = Results(folder, text_digest(__version__, models, method))
+    found = _survey_for(trained, images, annotations, reading)
+    with claim(out, ['masks'], [images, annotations, checkpoint]) as folder:
+        results = LabelResults(folder, chosen_exports(coco=coco, yolo=yolo, labelme=labelme))
+        if trained is None:
+            found = renumbered_for(results, found, images, annotations, reading, prune)
+        elif results.classes_to_keep({s.name for s in found.samples}) not in ((), found.classes):
+            raise InputError(f"{out}: holds masks of other classes than the checkpoint's.")
+        logger.info(found.describe())
+        results.take_in(found.samples, found.classes)
+        samples = [s for s in found.samples if trained or s.supervision is not Supervision.NONE]
+        if prune:
+            results.prune({sample.name for sample in samples})
+        teacher = trained and checkpoint and (trained, file_digest(Path(checkpoint)))
+        return label_into(results, samples, settings, device, teacher or None)
 
-    rows = {sample.name: results.current(sample) for sample in samples}
-    changed = [sample for sample in samples if rows[sample.name] is None]
-    logger.info(f'Labelling {len(changed)} images; {len(rows) - len(changed)} are up to date.')
-    masked = [sample for sample in changed if sample.kind == 'mask']
-    weak = [sample for sample in changed if sample.kind != 'mask']
+
+def renumbered_for(
+    results: LabelResults,
+    found: Survey,
+    images: PathLike,
+    annotations: PathLike,
+    reading: ReadOptions,
+    prune: bool = False,
+) -> Survey:
+    """The survey with its classes numbered as in the masks that stay in the folder."""
+    annotated = {s.name for s in found.samples if s.supervision is not Supervision.NONE}
+    kept = results.classes_to_keep(results.records if prune else annotated)
+    if found.classes[: len(kept)] == kept:
+        return found
+    return survey(images, [(annotations, reading)], first_classes=kept).require_sound()
+
+
+def label_into(
+    results: LabelResults,
+    samples: Sequence[Sample],
+    settings: LabelSettings,
+    device: torch.device,
+    model: 'tuple[Trained, str] | None' = None,
+) -> list[Row]:
+    """Label those that are out of date. ``model`` is a trained teacher and its digest."""
+    rng, size, teacher = np.random.default_rng((0,)), LABEL_SIZE, None
+    views, embedder = settings.teacher_views.draw(rng), settings.build_embedder(device)
+    if model is not None:
+        size = model[0].size
+        teacher = VotingNetwork(model[0].frozen(device=device), size, views)
+    method = replace(settings, sam=None, cache=LabelSettings().cache)
+    is_weak = any(sample.supervision is not Supervision.COMPLETE for sample in samples)
+    sam = embedder.sam.fingerprint if embedder and is_weak else None
+    recipe = text_digest(__version__, method, sam, model and model[1])
+
+    def made_from(sample: Sample) -> str:
+        given = sample.supervision is Supervision.COMPLETE
+        return text_digest(sample.key, sample.classes, None if given else recipe)
+
+    changed = [
+        sample
+        for sample in samples
+        if not results.is_edited(sample.name)
+        and not results.is_current(sample.name, made_from(sample))
+    ]
+    logger.info(f'Labelling {len(changed)} images; {len(samples) - len(changed)} are up to date.')
+    masked = [sample for sample in changed if sample.supervision is Supervision.COMPLETE]
+    weak = [sample for sample in changed if sample.supervision is not Supervision.COMPLETE]
+    outcomes = label_samples(settings.build_labeller(embedder, rng), weak, size, teacher)
     written = chain(
-        map_ahead(partial(_write_given_mask, results), masked),
-        map_ahead(partial(_write_label, results), labeller.label(weak, round_)),
+        map_ahead(lambda sample: _write_given(results, sample, made_from(sample)), masked),
+        map_ahead(lambda x: _write_label(results, x, made_from(x.sample)), outcomes),
     )
-    rows |= {row.name: row for row in progress(written, 'Labelling', len(changed))}
-    results.keep_only(rows)
-
-    ranked = sorted(filter(None, rows.values()), key=lambda row: row.trust)
-    write_csv(folder / 'scores.csv', [f.name for f in fields(Row)], map(astuple, ranked))
-    write_report(folder / 'report.html', ranked, {s.name: s.size for s in samples})
-    if coco or (folder / 'coco.json').exists():
-        write_atomically(folder / 'coco.json', json.dumps(_as_coco(results, samples)))
-    return ranked
+    for _ in progress(written, 'Labelling', len(changed)):
+        pass
+    return results.write_lists()
 
 
-def _write_given_mask(results: Results, sample: Sample) -> Row:
+def _survey_for(
+    trained: 'Trained | None', images: PathLike, annotations: PathLike, reading: ReadOptions
+) -> Survey:
+    """A teacher's classes keep their numbers. To one that knows a single class, all are that."""
+    classes = trained.class_names if trained else ()
+    if len(classes) == 2:
+        reading = replace(reading, merge_classes=True)
+    elif classes and reading.merge_classes:
+        raise InputError('The checkpoint has several classes; leave out --merge-classes.')
+    return survey(images, [(annotations, reading)], first_classes=classes).require_sound()
+
+
+def _write_given(results: LabelResults, sample: Sample, made_from: str) -> None:
     annotation = sample.read_annotation()
-    mask = annotation.draw(sample.size).astype(bool)
-    row = Row(sample.name, sample.kind, True, 'the mask was given', 1.0, float(mask.mean()))
-    return results.write(sample, annotation, row, mask, np.zeros((1, 1), np.float32))
+    found = Segmentation(sample.size, sample.classes, given_objects(annotation, sample.size))
+    reason = 'the mask was given' if annotation.objects else 'it was marked as having no object'
+    row = Row(sample.name, sample.kind, True, reason, 1.0, found.area)
+    results.write_label(record_of(sample, made_from, row), sample.read_image(), annotation, found)
 
 
-def _write_label(results: Results, result: Labelled) -> Row:
-    sample, found = result.sample, assess(result)
-    click = [] if found.click is None else (found.click * sample.size[::-1]).astype(int).tolist()
+def _write_label(results: LabelResults, outcome: Outcome, made_from: str) -> None:
+    sample, result = outcome.sample, outcome.result
+    rated = assess(result)
+    found = outline(result, sample.size, sample.classes, rated.trust_by_guess)
+    click = [] if rated.click is None else (rated.click * sample.size[::-1]).astype(int).tolist()
     accepted = result.verdict in (Verdict.ACCEPTED, Verdict.NO_PROMPT)
-    area = float(np.count_nonzero(found.mask) / found.mask.size)
-    row = Row(sample.name, sample.kind, accepted, result.verdict.value, found.trust, area, *click)
-    return results.write(sample, result.annotation, row, found.mask, found.uncertainty)
-
-
-def _as_coco(results: Results, samples: Sequence[Sample]) -> dict[str, Any]:
-    """One run-length mask per image that has an object."""
-    listed, objects = [], []
-    masks = map_ahead(lambda sample: read_mask(results.mask_path(sample.name)), samples)
-    for number, (sample, mask) in enumerate(zip(samples, masks, strict=True), start=1):
-        height, width = sample.size
-        name = sample.name + sample.path.suffix
-        listed.append({'id': number, 'file_name': name, 'height': height, 'width': width})
-        if mask.any():
-            rows, columns = bounding_window(mask)
-            objects.append(
-                {
-                    'id': number,
-                    'image_id': number,
-                    'category_id': 1,
-                    'iscrowd': 0,
-                    'area': int(np.count_nonzero(mask)),
-                    'bbox': [
-                        columns.start,
-                        rows.start,
-                        columns.stop - columns.start,
-                        rows.stop - rows.start,
-                    ],
-                    'segmentation': {
-                        'size': [height, width],
-                        'counts': count_runs(mask.ravel('F')),
-                    },
-                }
-            )
-    return {
-        'info': {'description': f'Model-labelled by mmseg_see {__version__}'},
-        'categories': [{'id': 1, 'name': 'object'}],
-        'images': listed,
-        'annotations': objects,
-    }
+    row = Row(
+        sample.name, sample.kind, accepted, result.verdict.value, rated.trust, found.area, *click
+    )
+    record = record_of(sample, made_from, row)
+    results.write_label(record, outcome.photo.pixels, result.annotation, found, rated.uncertainty)

@@ -1,22 +1,28 @@
-"""Masks for new images, from a checkpoint alone."""
+"""Masks for a folder of new images, from a checkpoint alone."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import torch
+from torch import Tensor
 
-from ..annotations.survey import find_photos
-from ..checkpoints.trained import MAX_INPUT_SIDE, Trained
+from ..annotations.photos import describe_skipped, find_photos, find_skipped
+from ..outputs.folder import claim
+from ..outputs.migration import migrate
+from ..outputs.records import Record
+from ..outputs.results import Results, chosen_exports
 from ..review import pictures
-from ..utils import hardware
-from ..utils import images as image_files
 from ..utils.errors import InputError, raise_faults
-from ..utils.files import PathLike
-from ..utils.outputs import claim
+from ..utils.files import PathLike, file_digest
+from ..utils.hardware import Device
+from ..utils.images import encode_image, read_rgb, size_of
 from ..utils.progress import chunks, map_ahead, progress
+from ..utils.spreadsheet import encode_csv
+from .predictor import Predictor
 
-MIN_INPUT_SIDE = 32  # the coarsest stride of the usual backbones
+COLUMNS = ('image', 'class', 'area', 'left', 'top', 'width', 'height', 'confidence')
+logger = logging.getLogger('mmseg_see')
 
 
 def predict(
@@ -25,59 +31,100 @@ def predict(
     out: PathLike,
     *,
     overlays: bool = False,
+    coco: bool = False,
+    yolo: bool = False,
+    labelme: bool = False,
+    threshold: float | None = None,
+    min_area: int = 0,
     size: int | None = None,
+    device: Device = None,
     config: PathLike | None = None,
 ) -> int:
-    """Write ``masks/`` and ``probabilities/`` at each image's size; return how many.
+    """Write ``masks/``, ``probabilities/`` and ``objects.csv``; return how many images.
 
     Unreadable images are named in an error once all the others are done.
 
     Args:
-        checkpoint: From training or ``export``. It need not be trusted.
         images: A folder of images, or one.
-        out: The output folder.
+        out: The output folder. What it holds of other images stays.
         overlays: Also write ``overlays/``, the masks drawn on the images.
-        size: The side of the network's input; by default as it was tested in training.
-        config: Only for a model with layers of your own: its config file.
+        coco: Also write ``coco.json``; ``yolo`` and ``labelme`` write folders of those names.
+
+    The other arguments are those of ``Predictor``.
     """
-    if size is not None and not MIN_INPUT_SIDE <= size <= MAX_INPUT_SIDE:
-        raise InputError(f'The size is {size}; use {MIN_INPUT_SIDE} to {MAX_INPUT_SIDE}.')
-    hardware.reuse_freed_memory()
     photos = find_photos(Path(images))
-    trained = Trained.load(checkpoint, config=config)
-    network, input_size = trained.frozen(), (size, size) if size else trained.size
-    names = ['masks', 'probabilities', *(['overlays'] if overlays else [])]
-    folder = claim(out, names, [images, checkpoint])
-    if (folder / 'scores.csv').exists():
-        raise InputError(f'{folder}: holds the masks from `label`. Choose another output folder.')
+    if skipped := find_skipped(Path(images)):
+        logger.warning(describe_skipped(skipped))
+    predictor = Predictor(
+        checkpoint, threshold=threshold, min_area=min_area, size=size, device=device, config=config
+    )
+    with claim(out, ['masks'], [images, checkpoint]) as folder:
+        if folder.holds('report_files'):
+            raise InputError(f'{out}: holds the masks from `label`. Choose another output folder.')
+        overlays = overlays or folder.holds('overlays')
+        folder.reserve(['probabilities', 'objects.csv', *(['overlays'] if overlays else [])])
+        results = Results(folder, chosen_exports(coco=coco, yolo=yolo, labelme=labelme))
+        migrate(results)
+        _require_room(results, photos, predictor.class_names)
+        results.set_classes(predictor.class_names)
+        faults = _predict_all(predictor, photos, results, overlays)
+        folder.write('objects.csv', encode_csv(COLUMNS, _object_rows(results)))
+        results.write_exports()
+    raise_faults(sorted(faults))
+    return len(photos)
+
+
+def _require_room(results: Results, photos: dict[str, Path], classes: tuple[str, ...]) -> None:
+    known = (results.records[name] for name in photos if name in results.records)
+    clashes = [x for x in known if x.digest and x.digest != file_digest(photos[x.name])]
+    results.refuse_other_images(clashes)
+    if (kept := results.classes_to_keep(photos)) and kept != classes:
+        raise InputError(
+            f'{results.folder.path}: holds the masks of a model with other classes. '
+            'Choose another output folder.'
+        )
+
+
+def _predict_all(
+    predictor: Predictor, photos: dict[str, Path], results: Results, overlays: bool
+) -> list[str]:
+    """Return what could not be read."""
     faults: list[str] = []
 
-    def read(name: str) -> tuple[str, image_files.Size, np.ndarray] | None:
+    def read(name: str) -> tuple[Record, np.ndarray] | None:
         try:
-            image = image_files.read_rgb(photos[name])
+            image = read_rgb(path := photos[name])
         except InputError as error:
             faults.append(str(error))
             return None
-        return name, image_files.size_of(image), image_files.resize(image, input_size)
+        record = Record(name, size_of(image), str(path.absolute()), file_digest(path))
+        return record, predictor.shrink(image)
 
-    def infer() -> Iterator[tuple[str, image_files.Size, np.ndarray]]:
+    def infer() -> Iterator[tuple[Record, Tensor]]:
         for part in chunks(list(photos), 32):
             if batch := list(filter(None, map_ahead(read, part))):
-                inputs = torch.from_numpy(np.stack([small for _, _, small in batch]))
-                logits = network(inputs.permute(0, 3, 1, 2)).cpu().numpy()
-                yield from ((n, own, x) for (n, own, _), x in zip(batch, logits, strict=True))
+                records, inputs = zip(*batch, strict=True)
+                yield from zip(records, predictor.infer(inputs), strict=True)
 
-    def write(item: tuple[str, image_files.Size, np.ndarray]) -> None:
-        name, own_size, logits = item
-        probability = (1 + np.tanh(image_files.resize(logits, own_size) / 2)) / 2
-        mask = probability > trained.threshold
-        levels = (probability * 255).round().astype(np.uint8)
-        image_files.write_image(folder / 'masks' / f'{name}.png', mask)
-        image_files.write_image(folder / 'probabilities' / f'{name}.png', levels)
+    def write(item: tuple[Record, Tensor]) -> None:
+        record, logits = item
+        found = predictor.conclude(logits, record.size)
+        levels = (found.probability * 255).round().astype(np.uint8)
+        files = {f'probabilities/{record.name}.png': encode_image(levels, '.png')}
         if overlays:
-            drawn = pictures.with_mask(image_files.read_rgb(photos[name]), mask)
-            image_files.write_image(folder / 'overlays' / f'{name}.jpg', drawn)
+            drawn = pictures.with_mask(read_rgb(photos[record.name]), found.classes)
+            files[f'overlays/{record.name}.jpg'] = encode_image(drawn, '.jpg')
+        results.write(record, found, files)
 
-    written = sum(1 for _ in progress(map_ahead(write, infer()), 'Predicting', len(photos)))
-    raise_faults(sorted(faults))
-    return written
+    for _ in progress(map_ahead(write, infer()), 'Predicting', len(photos)):
+        pass
+    return faults
+
+
+def _object_rows(results: Results) -> Iterator[list[object]]:
+    for record, found in results.read_all():
+        for item in found.objects:
+            name, region = found.class_names[item.category], item.region
+            yield [record.file_name, name, region.area, *region.box, item.confidence]
+        if not found.objects:
+            yield [record.file_name, '', 0, '', '', '', '', '']

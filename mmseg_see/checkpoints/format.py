@@ -1,34 +1,38 @@
 """The version that checkpoints carry, and loading them as plain data."""
 
-import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from ..utils.errors import InputError, require_version
+from ..utils.torch_files import read_torch_file
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 VERSION_KEY = 'mmseg_see_format'  # in checkpoint['meta']
 POOL_KEY = 'label_pool'
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
+    """Ready for a Runner to load or resume from. The file need not be trusted."""
     if not path.is_file():
         raise InputError(f'{path}: no such file.')
-    try:
-        mappable = zipfile.is_zipfile(path)
-        checkpoint = torch.load(str(path), 'cpu', weights_only=True, mmap=mappable)
-    except Exception as error:
-        raise InputError(
-            f'{path}: damaged, not a checkpoint, or holding objects other than tensors '
-            f'and plain values, which could run code ({type(error).__name__}).'
-        ) from error
+    checkpoint = read_torch_file(path)
     if not isinstance(checkpoint, dict) or not isinstance(checkpoint.get('meta', {}), dict):
         raise InputError(f'{path}: not a checkpoint.')
     require_known_version(checkpoint, path)
+    checkpoint.get('meta', {}).pop('config', None)  # Runner.resume would execute it
+    _drop_log_history(checkpoint.get('message_hub'))
     return checkpoint
+
+
+def _drop_log_history(hub: object) -> None:
+    """It is not read, and the Runner would warn about each of its keys."""
+    if isinstance(hub, dict) and isinstance(hub.get('log_scalars'), dict):
+        if isinstance(hub.get('resumed_keys'), dict):
+            for key in hub['log_scalars']:
+                hub['resumed_keys'].pop(key, None)
+        hub['log_scalars'] = {}
 
 
 def require_known_version(checkpoint: dict[str, Any], source: object) -> None:

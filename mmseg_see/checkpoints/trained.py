@@ -1,5 +1,6 @@
 """The network in a checkpoint, ready to predict or export."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,13 @@ from mmengine.registry import DefaultScope
 from mmseg.models import EncoderDecoder
 from mmseg.registry import MODELS
 
-from ..annotations.drawing import blaming
+from ..annotations import ONE_CLASS
+from ..annotations.names import tidy_name
 from ..models.inference import FrozenSegmentor
 from ..sam.key_names import part_of
 from ..utils import hardware
+from ..utils.blame import blaming
+from ..utils.errors import InputError
 from ..utils.files import PathLike
 from ..utils.images import Size
 from .format import plain, read_checkpoint
@@ -27,13 +31,14 @@ MAX_INPUT_SIDE = 8192
 class Trained:
     segmentor: EncoderDecoder
     config: dict[str, Any]  # builds ``segmentor``
-    size: Size  # of its input
+    resize: dict[str, Any]  # the step of its test pipeline that sets the input's size
+    class_names: tuple[str, ...]  # the background first
 
     @classmethod
     def load(
         cls, checkpoint: PathLike, role: str | None = None, config: PathLike | None = None
     ) -> 'Trained':
-        """Read a SEE checkpoint, an export, or a plain two-class MMSeg checkpoint.
+        """Read a SEE checkpoint, an export, or a plain MMSeg checkpoint.
 
         Args:
             checkpoint: Need not be trusted.
@@ -58,40 +63,58 @@ class Trained:
                 require_tame(model)
             with DefaultScope.overwrite_default_scope('mmseg'):
                 segmentor = revert_sync_batchnorm(MODELS.build(ConfigDict(model)))
-            if not isinstance(segmentor, EncoderDecoder) or segmentor.num_classes != 2:
-                raise ValueError('not a two-class segmentation model')
+            if not isinstance(segmentor, EncoderDecoder) or not 2 <= segmentor.num_classes <= 255:
+                raise ValueError('not an EncoderDecoder with 2 to 255 classes')
+            require_finite(state, checkpoint)
             segmentor.load_state_dict(state)
             segmentor.eval()
-            return cls(segmentor, model, input_size(pipeline))
+            names = _class_names(stored.get('meta', {}), segmentor.num_classes)
+            return cls(segmentor, model, resize_step(pipeline), names)
+
+    @property
+    def size(self) -> Size:
+        """The input's height and width, where all images must have the same."""
+        width, height = self.resize['scale']
+        return (min(height, width),) * 2 if self.resize['keep_ratio'] else (height, width)
 
     @property
     def threshold(self) -> float:
         head = self.segmentor.decode_head
         return head.threshold if head.out_channels == 1 else 0.5
 
-    def frozen(
-        self, precision: str = 'auto', device: torch.device | str | None = None
-    ) -> FrozenSegmentor:
-        segmentor = self.segmentor.to(device or hardware.default_device())
+    def frozen(self, precision: str = 'auto', device: hardware.Device = None) -> FrozenSegmentor:
+        segmentor = self.segmentor.to(hardware.choose_device(device))
         return FrozenSegmentor(segmentor, segmentor.data_preprocessor, precision)
+
+
+def require_finite(state: Mapping[str, Any], source: object) -> None:
+    for name, tensor in state.items():
+        # One pass, and no mask: a sum is finite only if all its terms are.
+        if isinstance(tensor, torch.Tensor) and not tensor.sum(dtype=torch.float32).isfinite():
+            raise InputError(f'{source}: is damaged; {name} holds NaN or infinite values.')
 
 
 def _segmentor_of(wrapper: dict[str, Any]) -> dict[str, Any]:
     model = {'test_cfg': {'mode': 'whole'}, **wrapper['segmentor']}
-    if wrapper.get('data_preprocessor'):
-        model['data_preprocessor'] = wrapper['data_preprocessor']
+    if outer := wrapper.get('data_preprocessor'):
+        model['data_preprocessor'] = (model.get('data_preprocessor') or {}) | outer
     if model['decode_head'].get('out_channels') == 1:
         model['decode_head'] = {'threshold': 0.5, **model['decode_head']}
     return model
 
 
-def input_size(pipeline: list[dict[str, Any]]) -> Size:
+def _class_names(meta: dict[str, Any], count: int) -> tuple[str, ...]:
+    names = (meta.get('dataset_meta') or {}).get('classes') or ()
+    if len(names) == count:
+        return tuple(tidy_name(str(name)) for name in names)
+    return ONE_CLASS if count == 2 else (ONE_CLASS[0], *map(str, range(1, count)))
+
+
+def resize_step(pipeline: list[dict[str, Any]]) -> dict[str, Any]:
     for step in pipeline:
-        if step['type'] == 'Resize' and not step.get('keep_ratio'):
-            scale = step['scale']
+        if step['type'] == 'Resize' and (scale := step.get('scale')):
             width, height = (scale, scale) if isinstance(scale, int) else map(int, scale)
             if min(width, height) > 0 and max(width, height) <= MAX_INPUT_SIDE:
-                return height, width
-    raise ValueError(
-        f'its test_pipeline needs a Resize with keep_ratio=False, to at most {MAX_INPUT_SIDE}'
-    )
+                keep_ratio = bool(step.get('keep_ratio'))
+                return {'type': 'Resize', 'scale': (width, height), 'keep_ratio': keep_ratio}
+    raise ValueError(f'its test_pipeline needs a Resize with a scale of at most {MAX_INPUT_SIDE}')

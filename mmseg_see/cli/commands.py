@@ -70,10 +70,10 @@ def cache(**arguments: Any) -> None:
         print(f'  {model.gigabytes:7.2f} GB  {model.embeddings:7} embeddings  {model.name}')
 
 
-def demo(out: str = 'work_dirs/demo') -> None:
+def demo(out: str = 'work_dirs/demo', device: str | None = None) -> None:
     from ..evaluation.tables import format_table
 
-    print(format_table(apis.demo(out)))
+    print(format_table(apis.demo(out, device=device)))
     print(f'Picture: {Path(out, "demo.png")}')
 
 

@@ -33,6 +33,13 @@ def build_parser() -> ArgumentParser:
     _add_model_commands(parsers)
     _add_config_commands(parsers)
     _add_helper_commands(parsers)
+    for name in ('label', 'fit', 'predict'):
+        add = parsers[name].add_argument_group('also write each object as').add_argument
+        add('--coco', action='store_true', help='coco.json')
+        add('--yolo', action='store_true', help='yolo/, a data set for Ultralytics')
+        add('--labelme', action='store_true', help='labelme/, a file per image')
+    for name in ('label', 'fit', 'predict', 'train', 'test', 'demo'):
+        parsers[name].add_argument('--device', help='cpu, cuda, cuda:N or mps (cuda if present)')
     return root
 
 
@@ -44,7 +51,7 @@ def _add_folder_commands(parsers: dict[str, ArgumentParser]) -> None:
         add = parsers[name].add_argument_group('reading annotations').add_argument
         add(
             '--pixels',
-            choices=['scribbles', 'masks'],
+            choices=['scribbles', 'masks', 'labels'],
             help='what image files and brush regions are (files: scribbles)',
         )
         add(
@@ -56,6 +63,13 @@ def _add_folder_commands(parsers: dict[str, ArgumentParser]) -> None:
         )
         add('--foreground', nargs='+', metavar='CLASS', help='only these classes are objects')
         add('--background', nargs='+', metavar='CLASS', help='these classes are background too')
+        add('--classes', nargs='+', metavar='NAME', help='what index PNGs hold: names, or a list')
+        add('--merge-classes', action='store_true', help='make all objects one class')
+        add(
+            '--empty',
+            choices=['no-object', 'unlabelled'],
+            help='what a file without shapes says of its image',
+        )
         add('--colors', nargs=2, metavar=('OBJECT', 'BACKGROUND'), help='of painted strokes')
         add('--prefix', help="what annotation files have before the image's name")
         add('--suffix', help='and after it')
@@ -74,7 +88,7 @@ def _add_folder_commands(parsers: dict[str, ArgumentParser]) -> None:
     add = parsers['label'].add_argument
     add('--views', type=int, metavar='N', help='flips and rotations to fuse, 1 to 8 (2)')
     add('--checkpoint', help="add a trained teacher's prompts; labels unannotated images too")
-    add('--coco', action='store_true', help='also write coco.json')
+    add('--prune', action='store_true', help='delete the masks of images not in this call')
     add = parsers['fit'].add_argument
     add('--val-images', metavar='DIR', help='images to validate on')
     add('--val-masks', metavar='DIR', help='their masks')
@@ -89,9 +103,11 @@ def _add_model_commands(parsers: dict[str, ArgumentParser]) -> None:
         parsers[name].add_argument('--config', help='only for models with layers of your own')
     add = parsers['predict'].add_argument
     add('images', metavar='IMAGES', help='a folder of images, or one')
-    add('--out', metavar='DIR', required=True, help='gets masks/ and probabilities/')
+    add('--out', metavar='DIR', required=True, help='the output folder')
     add('--overlays', action='store_true', help='also draw the masks on the images')
     add('--size', type=int, metavar='N', help="input side, if not the model's; smaller is faster")
+    add('--threshold', type=float, metavar='P', help='the probability that makes an object (0.5)')
+    add('--min-area', type=int, metavar='PIXELS', help='drop smaller objects')
     add = parsers['export'].add_argument
     add('--out', metavar='DIR', help='by default export/ beside the checkpoint')
     add('--no-onnx', dest='onnx', action='store_false', help='leave out the ONNX model')
@@ -139,6 +155,9 @@ def _add_helper_commands(parsers: dict[str, ArgumentParser]) -> None:
     add('--kind', choices=['points', 'scribbles', 'boxes'], required=True)
     add('--out', metavar='DIR', required=True, help='gets a folder named after the kind')
     add('--seed', type=int)
+    for name in ('evaluate', 'simulate'):
+        add = parsers[name].add_argument
+        add('--classes', nargs='+', metavar='NAME', help='what index PNGs hold: names, or a list')
     add = parsers['cache'].add_argument
     add('--cache', dest='folder', metavar='DIR', help='if not the default one')
     add('--max-gb', type=float, metavar='GB', help='delete the oldest down to this; 0 empties')

@@ -10,11 +10,12 @@ from mmengine.dataset import BaseDataset
 from mmengine.logging import print_log
 from mmseg.registry import DATASETS
 
-from ..annotations import ReadOptions, Sample, layout, survey
+from ..annotations import ONE_CLASS, ReadOptions, Sample, Supervision, layout, survey
 from ..annotations.survey import Source
 from ..pseudo_labels.store import LabelStore
 from ..utils.errors import InputError, abridge, raise_faults
 from ..utils.files import text_digest
+from ..utils.masks import class_palette
 from .transforms import with_our_readers
 
 AnnotationConfig = str | dict[str, Any]
@@ -41,10 +42,12 @@ class SEEDataset(BaseDataset):
         ann_file: A list of the images to use, one name a line, within a set.
         expected_sets: Sets to name in a warning if they are absent.
         indices: Use only the first so many images, or those at these positions.
+        metainfo: Its ``classes`` name the classes, the background first. Without them,
+            all objects form one class.
     """
 
     METAINFO = {  # noqa: RUF012
-        'classes': ('background', 'object'),
+        'classes': ONE_CLASS,
         'palette': [[0, 0, 0], [255, 64, 64]],
     }
 
@@ -72,6 +75,11 @@ class SEEDataset(BaseDataset):
         self.labelled_fraction, self.split_seed = labelled_fraction, split_seed
         self.name_list, self.expected_sets, self.subset = (ann_file, expected_sets, indices)
         self.label_store: LabelStore | None = None  # set by PseudoLabelHook
+        if metainfo and 'classes' in metainfo and 'palette' not in metainfo:
+            metainfo = {
+                **metainfo,
+                'palette': list(map(list, class_palette(len(metainfo['classes'])))),
+            }
         super().__init__(
             metainfo=metainfo,
             serialize_data=False,
@@ -103,10 +111,18 @@ class SEEDataset(BaseDataset):
 
     def _load_set(self, folder: Path) -> list[Sample]:
         images = layout.require(folder, self.images)
-        sources = [_source(folder, config) for config in self.annotations]
-        found = survey(images, sources, lambda samples: self._choose(samples, folder))
+        classes = tuple(self.metainfo['classes'])
+        sources = [source_of(folder, config, classes) for config in self.annotations]
+        found = survey(
+            images, sources, lambda samples: self._choose(samples, folder), first_classes=classes
+        )
+        if unknown := found.classes[len(classes) :]:
+            raise InputError(
+                f'{folder}: the annotations have the classes {abridge(unknown)}, which the data '
+                "set's metainfo lacks. Add them there, or name them as background."
+            )
         if self.test_mode:
-            bare = [sample.path for sample in found.samples if sample.kind != 'mask']
+            bare = [s.path for s in found.samples if s.supervision is not Supervision.COMPLETE]
             raise_faults(found.faults + [f'{path}: has no mask to test on.' for path in bare])
         print_log(f'{images}: {found.require_sound().describe()}', 'current')
         return found.samples
@@ -135,11 +151,15 @@ class SEEDataset(BaseDataset):
         }
 
 
-def _source(folder: Path, config: AnnotationConfig) -> Source:
-    options = {'path': config} if isinstance(config, str) else dict(config)
+def source_of(folder: Path, config: AnnotationConfig, classes: Sequence[str]) -> Source:
+    options: dict[str, Any] = {'path': config} if isinstance(config, str) else dict(config)
     role = options.pop('path')
     if role == 'masks':
         options.setdefault('pixels', 'masks')
+    if len(classes) == 2:
+        options.setdefault('merge_classes', True)
+    else:
+        options.setdefault('classes', classes)
     return layout.require(folder, role), ReadOptions(**options)
 
 

@@ -10,7 +10,7 @@ from mmengine.structures import PixelData
 from mmseg.datasets.transforms import PackSegInputs
 from mmseg.registry import TRANSFORMS
 
-from ..annotations import UNLABELLED
+from ..annotations import UNLABELLED, Supervision
 from ..utils.errors import InputError
 from ..utils.images import resize_labels, size_of
 
@@ -19,6 +19,7 @@ Results = dict[str, Any]
 # Marks are drawn no finer than this, so that a later Resize cannot lose them.
 MARK_GRID = 352
 CLICK_RADIUS = 2
+POOL_FIELDS = ('pseudo_labels', 'pseudo_classes')
 
 
 @TRANSFORMS.register_module()
@@ -41,40 +42,51 @@ class LoadSEEAnnotations(BaseTransform):
     def transform(self, results: Results) -> Results:
         sample, size = results['sample'], size_of(results['img'])
         annotation = sample.read_annotation()
-        results['has_mask'] = annotation.mask is not None
         if results['for_scoring']:
-            results['ori_shape'] = annotation.mask.shape
-            results['gt_seg_map'] = annotation.mask.astype(np.uint8)
+            results['ori_shape'] = annotation.frame if annotation.objects else sample.size
+            results['gt_seg_map'] = annotation.draw(results['ori_shape'])
             return results
         if 'flip' in results:
             raise InputError('In a pipeline, only Resize may come before LoadAnnotations.')
 
-        grid = size if results['has_mask'] else (min(size[0], MARK_GRID), min(size[1], MARK_GRID))
+        grid = (
+            size if annotation.is_complete else (min(size[0], MARK_GRID), min(size[1], MARK_GRID))
+        )
         drawn = annotation.draw(grid, CLICK_RADIUS)
-        if not results['has_mask'] and 'scale_factor' not in results:
+        if not annotation.is_complete and 'scale_factor' not in results:
             # Marks spread into unlabelled neighbours, to outlast the Resize to come.
             spread = cv2.erode(drawn, np.ones((3, 3), np.uint8))
             drawn = np.where(drawn == UNLABELLED, spread, drawn)
-        fields = {'gt_seg_map': drawn}
-        if results['label_store'] is not None:
-            labels, accepted = results['label_store'].read_codes(sample.key)
-            fields |= {f'pseudo_label_{i}': x for i, x in enumerate(labels[accepted])}
-        results['seg_fields'] += fields
-        return results | {name: resize_labels(x, size) for name, x in fields.items()}
+        results['gt_seg_map'] = resize_labels(drawn, size)
+        results['seg_fields'].append('gt_seg_map')
+        return add_pseudo_labels(results)
+
+
+def add_pseudo_labels(results: Results) -> Results:
+    """One 2-D field per map, which is the only form that MMSeg's transforms keep aligned."""
+    sample = results['sample']
+    results['has_mask'] = sample.supervision is Supervision.COMPLETE
+    if results['label_store'] is not None:
+        labels, accepted, classes = results['label_store'].read_entry(sample.key)
+        for field, maps in zip(POOL_FIELDS, (labels, classes), strict=True):
+            for slot, values in enumerate([] if maps is None else maps[accepted]):
+                results[f'{field}_{slot}'] = resize_labels(values, size_of(results['img']))
+                results['seg_fields'].append(f'{field}_{slot}')
+    return results
 
 
 @TRANSFORMS.register_module()
 class PackSEEInputs(PackSegInputs):
-    """Adds ``pseudo_labels`` (n, H, W) uint8, and what the loss and metric need to know."""
+    """Adds the pool's fields as (n, H, W) uint8, and what the loss and metric need to know."""
 
     def transform(self, results: Results) -> Results:
         packed = super().transform(results)
         sample = packed['data_samples']
         extra = {key: results[key] for key in ('has_mask', 'set_name') if key in results}
         sample.set_metainfo(extra | {'name': results['sample'].name})
-        labels = [results[k] for k in results['seg_fields'] if k.startswith('pseudo_label')]
-        if labels:
-            sample.pseudo_labels = PixelData(data=torch.from_numpy(np.stack(labels)))
+        for field in POOL_FIELDS:
+            if maps := [results[key] for key in results['seg_fields'] if key.startswith(field)]:
+                sample.set_field(PixelData(data=torch.from_numpy(np.stack(maps))), field)
         return packed
 
 

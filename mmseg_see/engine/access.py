@@ -1,11 +1,12 @@
 """What the hooks need from a Runner."""
 
+import torch
 from mmengine.dataset import InfiniteSampler
 from mmengine.model import is_model_wrapper
 from mmengine.runner import IterBasedTrainLoop, Runner
 
 from ..models.segmentors.see import SEE
-from ..utils.errors import InputError
+from ..utils.errors import InputError, abridge
 
 
 def see_model(runner: Runner) -> SEE:
@@ -16,6 +17,21 @@ def see_model(runner: Runner) -> SEE:
             'or set the hooks mean_teacher and pseudo_label to None.'
         )
     return model
+
+
+def device_of(runner: Runner) -> torch.device:
+    return next(runner.model.parameters()).device
+
+
+def require_matching_classes(runner: Runner) -> None:
+    model = runner.model.module if is_model_wrapper(runner.model) else runner.model
+    names = getattr(runner.train_dataloader.dataset, 'metainfo', {}).get('classes')
+    predicted = getattr(getattr(model, 'decode_head', None), 'num_classes', None)
+    if names and predicted and len(names) != predicted:
+        raise InputError(
+            f'The head has num_classes={predicted}, but the data set has {len(names)} classes: '
+            f"{abridge(names)}. Set the head's num_classes and the data set's metainfo alike."
+        )
 
 
 def counts_iterations(runner: Runner) -> bool:

@@ -103,7 +103,7 @@ def _save_whole(
     except OSError as error:
         raise TrainingError(
             f'Could not write {path}: {error.strerror}. Earlier checkpoints are intact; '
-            'make room and go on with --resume.'
+            'make room, then run `fit` again, or `train` with --resume.'
         ) from error
 
 
@@ -111,6 +111,6 @@ def last_checkpoint(work_dir: Path) -> Path | None:
     """The newest checkpoint, also after the folder has been moved or copied."""
     if not (work_dir / POINTER).exists():
         return None
-    recorded = Path((work_dir / POINTER).read_text(encoding='utf-8').strip())
+    recorded = Path((work_dir / POINTER).read_text('utf-8', 'surrogateescape').strip())
     beside = work_dir / recorded.name
     return beside if beside.exists() else recorded

@@ -2,14 +2,16 @@
 
 import time
 from collections.abc import Callable, Sequence
+from statistics import mean
 
 import torch
 from mmengine.config import Config
 from mmengine.registry import DefaultScope
 from mmseg.registry import MODELS
 
-from ..annotations import Sample
-from ..pseudo_labels.labeller import Labeller
+from ..annotations import Sample, Supervision
+from ..pseudo_labels.batches import photo_of
+from ..pseudo_labels.settings import LabelSettings
 from ..sam import Prompt
 from ..sam.cache import PackedEmbedding
 from ..utils import hardware
@@ -17,41 +19,44 @@ from ..utils import hardware
 OVERHEAD = 1.25  # loading, the optimizer and saving, beside the timed layers
 
 
-def estimate_cost(cfg: Config, samples: Sequence[Sample], closing_views: int) -> str:
-    """For an epoch-based SEE config, then one more labelling with so many teacher views."""
-    hardware.reuse_freed_memory()
-    hook, epochs = cfg.default_hooks.pseudo_label, cfg.train_cfg.max_epochs
-    step, model_bytes = _time_student(cfg)
-    seconds = epochs * len(samples) * step
+def estimate_cost(
+    cfg: Config, samples: Sequence[Sample], closing: LabelSettings, device: torch.device
+) -> str:
+    """For an epoch-based SEE config, then one more labelling with the ``closing`` settings."""
+    hook, epochs = cfg.default_hooks.get('pseudo_label'), cfg.train_cfg.max_epochs
+    step, model_bytes = _time_student(cfg, device)
+    weak = [sample for sample in samples if sample.supervision is not Supervision.COMPLETE]
+    taught = len(range(hook.burn_in, epochs, hook.interval)) if hook and hook.interval else 0
+    teacher_views = closing.teacher_views.count + (taught and taught * hook.teacher_views.count)
+    seconds = epochs * len(samples) * step + len(weak) * teacher_views * step / 3
     cache_bytes = 0
-    if weak := [sample for sample in samples if sample.kind != 'mask']:
-        labeller = Labeller(hook.sam, hook.cache, sam_views=hook.sam_views)
-        embedder, views = labeller.embedder, labeller.sam_views
-        assert embedder is not None
-        probes = weak[:: max(1, len(weak) // 20)]
-        cached = [e for s in probes for e in embedder.fetch(s.digest, views.choices[: views.count])]
-        uncached = len(weak) * views.count * sum(e is None for e in cached) / len(cached)
-        image = weak[0].read_image()
-        embeddings = embedder.sam.encode([image])
+    if weak and (embedder := closing.build_embedder(device)):
+        views = closing.sam_views.choices[: closing.sam_views.count]
+        probes = [photo_of(sample) for sample in weak[:: max(1, len(weak) // 20)]]
+        for photo in probes:
+            embedder.fetch(photo, views)
+        uncached = len(weak) * (len(views) - mean(len(photo.embeddings) for photo in probes))
+        embeddings = embedder.sam.encode([probes[0].pixels])
         prompt = Prompt(torch.full((1, 2), 0.5).numpy())
-        encode = _seconds(lambda: embedder.sam.encode([image]))
-        decode = _seconds(lambda: embedder.sam.decode(embeddings, [prompt]))
-        taught = len(range(hook.burn_in, epochs, hook.interval or epochs))
-        prompts = (taught + 2) * views.count * len(hook.prompter.sets)
-        teacher_views = taught * hook.teacher_views.count + closing_views
-        seconds += uncached * encode + len(weak) * (prompts * decode + teacher_views * step / 3)
+        encode = _seconds(lambda: embedder.sam.encode([probes[0].pixels]), device)
+        decode = _seconds(lambda: embedder.sam.decode(embeddings, [prompt]), device)
+        objects = max(
+            1, mean(len(s.read_annotation().objects) for s in weak[:: max(1, len(weak) // 20)])
+        )
+        prompts = (taught + 2) * len(views) * len(closing.prompter.sets) * objects
+        seconds += uncached * encode + len(weak) * prompts * decode
         cache_bytes = int(uncached * len(PackedEmbedding.pack(embeddings[0]).to_bytes()))
     # Two checkpoints of student, teacher and Adam's two moments, and the export.
     return (
         f'Expect about {max(1, round(OVERHEAD * seconds / 60))} min for {epochs} epochs on the '
-        f'{hardware.default_device().type}, {9 * model_bytes / 2**30:.1f} GB in the output '
+        f'{device.type}, {9 * model_bytes / 2**30:.1f} GB in the output '
         f'folder and {cache_bytes / 2**30:.1f} GB more in the cache.'
     )
 
 
-def _time_student(cfg: Config) -> tuple[float, int]:
+def _time_student(cfg: Config, device: torch.device) -> tuple[float, int]:
     """Seconds per training image, and the size of the weights."""
-    device, batch = hardware.default_device(), cfg.train_dataloader.batch_size
+    batch = cfg.train_dataloader.batch_size
     with DefaultScope.overwrite_default_scope('mmseg'):
         student = MODELS.build(cfg.model).student.to(device)
     images = torch.zeros(batch, *cfg.scale[::-1], 3, device=device).permute(0, 3, 1, 2)
@@ -60,13 +65,15 @@ def _time_student(cfg: Config) -> tuple[float, int]:
         with hardware.autocast(cfg.optim_wrapper.get('precision', 'float32'), device):
             student(images).float().mean().backward()
 
-    return _seconds(step) / batch, sum(p.numel() * p.element_size() for p in student.parameters())
+    return _seconds(step, device) / batch, sum(
+        p.numel() * p.element_size() for p in student.parameters()
+    )
 
 
-def _seconds(work: Callable[[], object]) -> float:
+def _seconds(work: Callable[[], object], device: torch.device) -> float:
     for _ in range(2):  # the first call pays for set-up
         started = time.perf_counter()
         work()
-        if torch.cuda.is_available():
-            torch.cuda.synchronize()
+        if device.type != 'cpu':
+            torch.ones(1, device=device).item()  # waits for the work before it
     return time.perf_counter() - started

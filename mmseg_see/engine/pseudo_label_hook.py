@@ -3,10 +3,10 @@
 import logging
 import shutil
 import time
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal
 
+import numpy as np
 from mmengine import dist
 from mmengine.hooks import Hook
 from mmengine.logging import print_log
@@ -14,19 +14,31 @@ from mmengine.runner import Runner
 from mmseg.registry import HOOKS
 from torch import Tensor
 
-from ..annotations import ReadOptions, Sample, layout, survey
+from ..annotations import Sample, Supervision
 from ..checkpoints.format import POOL_KEY
-from ..datasets.dataset import SEEDataset
+from ..datasets.stock import attach_pool, true_masks
 from ..models.inference import FrozenSegmentor
-from ..pseudo_labels.labeller import Labeller, Round
+from ..pseudo_labels.ablations import PromptSchedule
+from ..pseudo_labels.batches import label_samples
 from ..pseudo_labels.passes import Tally, refresh_pool
 from ..pseudo_labels.pool import PoolRule
+from ..pseudo_labels.prompts import Prompter
+from ..pseudo_labels.settings import LabelSettings
 from ..pseudo_labels.store import LabelStore
+from ..pseudo_labels.teachers import SoftNetwork, VotingNetwork
 from ..utils.errors import InputError, TrainingError
-from ..utils.progress import chunks, progress
+from ..utils.progress import progress
 from . import ranks
-from .access import counts_iterations, restart_loader, see_model
+from .access import (
+    counts_iterations,
+    device_of,
+    require_matching_classes,
+    restart_loader,
+    see_model,
+)
 from .visualization import log_label
+
+Steps = int | Literal['epoch']
 
 
 @HOOKS.register_module()
@@ -38,37 +50,38 @@ class PseudoLabelHook(Hook):
 
     Args:
         size: Height and width of the labels and of the teacher's input.
-        burn_in: Steps before the teacher first prompts SAM.
+        burn_in: Steps before the teacher first prompts SAM; by default an epoch's.
         interval: Steps between its passes. None never asks the teacher: WS-SAM.
         pool: Settings of ``PoolRule``.
         precision: Of the teacher while it labels.
         score_masks: A folder of true masks, or its name within the training set, to
             log the labels' IoU against. They reach nothing but the log.
         draw: Send this many images of each pass to the visualiser.
-        compete: Offer the pool one label per prompt set, each from a pass of its own.
-        **labeller: Arguments of ``Labeller``: sam, cache, views, prompter and so on.
+        compete: An ablation, like ``prompter.staged``; see ``PromptSchedule``.
+        **settings: Those of ``LabelSettings``: sam, cache, views, prompter and so on.
     """
 
     def __init__(
         self,
         size: tuple[int, int] = (352, 352),
-        burn_in: int = 1,
-        interval: int | None = 1,
+        burn_in: Steps = 'epoch',
+        interval: Steps | None = 'epoch',
         pool: dict[str, Any] | None = None,
         precision: str = 'auto',
         score_masks: str | None = None,
         draw: int = 0,
         compete: bool = False,
-        **labeller: Any,
+        **settings: Any,
     ) -> None:
-        if burn_in < 1 or (interval is not None and interval < 1):
+        if any(isinstance(steps, int) and steps < 1 for steps in (burn_in, interval)):
             raise InputError('burn_in and interval must be 1 or more.')
         self.size = (size[0], size[1])
-        self.burn_in, self.interval = burn_in, interval
+        self._schedule = burn_in, interval
         self.rule = PoolRule(**pool or {})
         self.precision, self.score_masks, self.draw = precision, score_masks, draw
-        self.labeller = Labeller(**labeller)
-        self.compete = compete
+        prompter = dict(settings.get('prompter') or {})
+        self.ablation = PromptSchedule(prompter.pop('staged', False), compete)
+        self.settings = LabelSettings.parse(settings | {'prompter': prompter})
         self.store: LabelStore | None = None
         self._stored_pool: Tensor | None = None
         self._ever_accepted = False
@@ -82,21 +95,21 @@ class PseudoLabelHook(Hook):
 
     def before_train(self, runner: Runner) -> None:
         see_model(runner)
-        dataset = runner.train_dataloader.dataset
-        if not isinstance(dataset, SEEDataset):
-            raise InputError('PseudoLabelHook needs a SEEDataset, without a wrapper.')
-        self.samples = [sample for sample in dataset.samples if sample.kind != 'mask']
-        if all(sample.kind == 'unlabelled' for sample in dataset.samples):
-            raise InputError('No training image has an annotation.')
-        self._truths = self._find_truths(dataset)
+        require_matching_classes(runner)
+        self._resolve_schedule(runner)
         # Each run has its own folder, so an earlier run's labels cannot leak in.
-        self.store = dataset.label_store = LabelStore(ranks.fresh_folder(runner, 'pool'))
-        has_news = runner.iter == 0 or self._restore_pool()
+        self.store = LabelStore(ranks.fresh_folder(runner, 'pool'))
+        dataset = runner.train_dataloader.dataset
+        samples = attach_pool(dataset, self.store)
+        if all(sample.supervision is Supervision.NONE for sample in samples):
+            raise InputError('No training image has an annotation.')
+        self.samples = [s for s in samples if s.supervision is not Supervision.COMPLETE]
+        self._truths = true_masks(dataset, self.score_masks) if self.score_masks else {}
+        self.embedder = self.settings.build_embedder(device_of(runner))
+        if runner.iter > 0:
+            self._restore_pool()
         self._stored_pool = None
-        fresh = [s for s in self.samples if s.kind != 'unlabelled' and s.key not in self.store]
-        ranks.wait_for_all()
-        if has_news and fresh and self.labeller.embedder is not None:
-            self._run_pass(runner, fresh, step=0)
+        self._label_newcomers(runner)
         self._set_burn_in(runner)
         restart_loader(runner)
 
@@ -114,19 +127,38 @@ class PseudoLabelHook(Hook):
             shutil.rmtree(self.store.folder)  # the last checkpoint holds it
         self.store = None
 
-    def _restore_pool(self) -> bool:
-        """Return whether images or annotations have changed since it was saved."""
+    def _resolve_schedule(self, runner: Runner) -> None:
+        loader = runner.train_dataloader
+        batch_size = loader.batch_sampler.batch_size * dist.get_world_size()
+        epoch = -(-len(loader.dataset) // batch_size) if counts_iterations(runner) else 1
+        burn_in, interval = self._schedule
+        self.burn_in = epoch if burn_in == 'epoch' else burn_in
+        self.interval = epoch if interval == 'epoch' else interval
+
+    def _restore_pool(self) -> None:
         assert self.store is not None
         if self._stored_pool is None:
             raise InputError('The checkpoint holds no label pool; use load_from, not resume.')
         keys = [sample.key for sample in self.samples]
         stale = self.store.unpack(self._stored_pool, keys) if dist.is_main_process() else 0
         stale = ranks.gather(stale)[0]
-        self._ever_accepted = any(self.store.read_codes(key)[1].any() for key in keys)
+        self._ever_accepted = any(self.store.read_entry(key).accepted.any() for key in keys)
         if stale:
             message = f'{stale} images or annotations changed; their labels were dropped.'
             print_log(message, 'current', logging.WARNING)
-        return stale > 0
+
+    def _label_newcomers(self, runner: Runner) -> None:
+        """All images at first; after a resume, those that are new or have changed."""
+        assert self.store is not None
+        new = [sample for sample in self.samples if sample.key not in self.store]
+        ranks.wait_for_all()
+        marked = [sample for sample in new if sample.supervision is Supervision.SPARSE]
+        if marked and self.embedder is not None:
+            self._run_pass(runner, marked, 0, self.ablation.first(self.settings.prompter))
+        # The teacher has labelled the others, and may have no pass left.
+        step = runner.iter if counts_iterations(runner) else runner.epoch
+        if new and self.interval and step > self.burn_in and not self._is_due(step):
+            self._ask_teacher(runner, new, step)
 
     def _set_burn_in(self, runner: Runner) -> None:
         """Unlabelled images teach nothing until the teacher has labelled them."""
@@ -134,38 +166,49 @@ class PseudoLabelHook(Hook):
         if hasattr(batches, 'labelled_only') and not counts_iterations(runner):
             batches.labelled_only = runner.epoch < self.burn_in
 
+    def _is_due(self, step: int) -> bool:
+        since = step - self.burn_in
+        return self.interval is not None and since >= 0 and since % self.interval == 0
+
     def _label_if_due(self, runner: Runner, step: int) -> None:
         self._set_burn_in(runner)
-        since = step - self.burn_in
-        if self.samples and self.interval and since >= 0 and since % self.interval == 0:
-            every = self.labeller.prompter.sets
-            for sets in chunks(every, 1) if self.compete else [every]:
-                self._run_pass(runner, self.samples, step, sets)
+        if self.samples and self._is_due(step):
+            self._ask_teacher(runner, self.samples, step)
+
+    def _ask_teacher(self, runner: Runner, samples: list[Sample], step: int) -> None:
+        share = min(step, _steps(runner) - 1) / _steps(runner)
+        for prompter in self.ablation.at(self.settings.prompter, share):
+            self._run_pass(runner, samples, step, prompter)
 
     def _run_pass(
-        self, runner: Runner, samples: list[Sample], step: int, sets: Sequence[str] | None = None
+        self, runner: Runner, samples: list[Sample], step: int, prompter: Prompter
     ) -> None:
         assert self.store is not None
-        started = time.perf_counter()
-        steps = runner.max_iters if counts_iterations(runner) else runner.max_epochs
-        teacher = student = None
+        started, seed = time.perf_counter(), (runner.seed, step)
+        settings, rng = replace(self.settings, prompter=prompter), np.random.default_rng(seed)
+        views = settings.teacher_views.draw(rng)
+        network = teacher = student = None
         if step > 0:
             model = see_model(runner)
             ranks.share_buffers(model.student, model.teacher)
-            teacher = FrozenSegmentor(model.teacher, model.data_preprocessor, self.precision)
+            network = FrozenSegmentor(model.teacher, model.data_preprocessor, self.precision)
+            teacher = VotingNetwork(network, self.size, views)
             if self.rule.needs_student:
-                student = FrozenSegmentor(model.student, model.data_preprocessor, self.precision)
-        round_ = Round(self.size, teacher, student, (runner.seed, step), step / steps, sets)
+                frozen = FrozenSegmentor(model.student, model.data_preprocessor, self.precision)
+                student = SoftNetwork(frozen, self.size)
 
         ours = samples[dist.get_rank() :: dist.get_world_size()]
         source = 'teacher' if step else 'annotations'
+        labeller = settings.build_labeller(self.embedder, rng)
+        outcomes = label_samples(labeller, ours, self.size, teacher, student, seed)
         tally = Tally()
-        results = self.labeller.label(ours, round_)
-        for index, result in enumerate(progress(results, f'Labelling ({source})', len(ours))):
-            truth = self._truths.get(result.sample.path)
-            tally += refresh_pool(result, self.store, self.rule, self.labeller.judge, truth)
+        for index, outcome in enumerate(progress(outcomes, f'Labelling ({source})', len(ours))):
+            truth = self._truths.get(outcome.sample.path)
+            tally += refresh_pool(outcome, self.store, self.rule, settings.judge, truth)
             if index < self.draw and dist.is_main_process():
-                log_label(runner, result, teacher)
+                log_label(runner, outcome, network)
+        if self.embedder is not None:
+            self.embedder.sam.release_encoder()
         tally = sum(ranks.gather(tally), Tally())
 
         figures = tally.figures()
@@ -177,7 +220,7 @@ class PseudoLabelHook(Hook):
         )
         scalars = {f'pseudo_labels/{name}': value for name, value in figures.items()}
         runner.visualizer.add_scalars(scalars, step=runner.iter)
-        self._stop_if_hopeless(tally, step, steps)
+        self._stop_if_hopeless(tally, step, _steps(runner))
 
     def _stop_if_hopeless(self, tally: Tally, step: int, steps: int) -> None:
         """Give the teacher a quarter of the run, and at least one pass, to help."""
@@ -191,18 +234,6 @@ class PseudoLabelHook(Hook):
                 'or loosen judge.tau_a and judge.tau_r.'
             )
 
-    def _find_truths(self, dataset: SEEDataset) -> dict[Path, Sample]:
-        truths: dict[Path, Sample] = {}
-        if self.score_masks is None:
-            return truths
-        wanted = {sample.path for sample in self.samples}
-        for folder in dataset.find_sets().values():
-            given = Path(self.score_masks)
-            masks = given if given.is_dir() else layout.require(folder, self.score_masks)
-            found = survey(
-                layout.require(folder, dataset.images),
-                [(masks, ReadOptions(pixels='masks'))],
-                lambda samples: [s for s in samples if s.entries and s.path in wanted],
-            )
-            truths |= {sample.path: sample for sample in found.require_sound().samples}
-        return truths
+
+def _steps(runner: Runner) -> int:
+    return runner.max_iters if counts_iterations(runner) else runner.max_epochs

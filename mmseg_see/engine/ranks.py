@@ -1,6 +1,9 @@
-"""Keeps ranks in step around a labelling pass."""
+"""Starts and ends the ranks of a run, and keeps them in step around a labelling pass."""
 
+import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
@@ -12,6 +15,23 @@ from mmengine.runner import Runner
 from torch import nn
 
 T = TypeVar('T')
+
+
+@contextmanager
+def joined_ranks(launcher: str, device: torch.device) -> Iterator[None]:
+    """Ends the process groups that a run starts. Left alive, their threads can abort the exit."""
+    is_ours = launcher != 'none' and not torch.distributed.is_initialized()
+    if is_ours and device.type == 'cpu':  # MMEngine's launchers assume a GPU per rank
+        slurm = {'RANK': 'PROCID', 'WORLD_SIZE': 'NTASKS', 'LOCAL_RANK': 'LOCALID'}
+        if launcher == 'slurm':
+            os.environ.update({ours: os.environ[f'SLURM_{name}'] for ours, name in slurm.items()})
+        torch.distributed.init_process_group('gloo')
+    yield
+    # Not after an error, when the other ranks would never arrive.
+    if is_ours and torch.distributed.is_initialized():
+        wait_for_all()
+        _patient_group.cache_clear()
+        torch.distributed.destroy_process_group()
 
 
 @cache

@@ -9,9 +9,8 @@ from mmengine.hooks import DistSamplerSeedHook, Hook
 from mmengine.runner import Runner
 from mmseg.registry import HOOKS
 
-from ..utils import hardware
 from ..utils.errors import TrainingError
-from .access import counts_iterations, restart_loader
+from .access import counts_iterations, require_matching_classes, restart_loader
 
 
 @HOOKS.register_module()
@@ -42,8 +41,8 @@ class RunGuardHook(Hook):
 
     priority = 'HIGH'
 
-    def before_run(self, runner: Runner) -> None:
-        hardware.reuse_freed_memory()
+    def before_train(self, runner: Runner) -> None:
+        require_matching_classes(runner)
 
     def after_train_iter(
         self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
@@ -51,6 +50,6 @@ class RunGuardHook(Hook):
         if not torch.isfinite(outputs['loss']):
             raise TrainingError(
                 f'The loss is {float(outputs["loss"].detach())} at iteration {runner.iter + 1}. '
-                'Lower optim_wrapper.optimizer.lr, or train without --amp. The last '
-                'checkpoint is from before this.'
+                'Lower optim_wrapper.optimizer.lr, or train in float32 (no --amp; for `fit`, '
+                'optim_wrapper.precision=float32). The last checkpoint is from before this.'
             )

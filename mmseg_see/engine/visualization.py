@@ -6,18 +6,19 @@ from mmengine.runner import Runner
 
 from ..models.inference import FrozenSegmentor
 from ..models.necks.grouping import FeatureGrouping
-from ..pseudo_labels.labeller import Labelled
+from ..pseudo_labels.batches import Outcome
+from ..pseudo_labels.label import Label
 from ..pseudo_labels.uncertainty import pixel_weights
 from ..review import pictures
 from ..utils.images import resize, size_of
 
 
-def log_label(runner: Runner, result: Labelled, teacher: FrozenSegmentor | None) -> None:
-    label = result.label.numpy()
-    image = resize(result.sample.read_image(), size_of(label))
-    coarse = np.zeros_like(label) if result.coarse is None else result.coarse.numpy()
+def log_label(runner: Runner, outcome: Outcome, teacher: FrozenSegmentor | None) -> None:
+    result = outcome.result
+    image = resize(outcome.photo.pixels, result.label.size)
+    coarse = (result.coarse or Label.blank(result.label.size)).share.numpy()
     prompted = image
-    for prompt in result.prompts:
+    for prompt in (prompt for guess in result.guesses for prompt in guess.prompts):
         boxes = [] if prompt.box is None else [prompt.box]
         prompted = pictures.with_points(prompted, prompt.foreground, prompt.background, boxes)
     panels = {
@@ -25,10 +26,10 @@ def log_label(runner: Runner, result: Labelled, teacher: FrozenSegmentor | None)
         'annotation': pictures.with_annotation(image, result.annotation),
         'teacher': pictures.grey(coarse),
         'prompts': prompted,
-        'pseudo-label': pictures.with_mask(image, label >= 0.5),
-        'weights': pictures.grey(pixel_weights(result.label).numpy()),
+        'pseudo-label': pictures.with_mask(image, result.label.decided()),
+        'weights': pictures.grey(pixel_weights(result.label.share).numpy()),
     }
-    name = result.sample.name.replace('/', '_')
+    name = outcome.sample.name.replace('/', '_')
     runner.visualizer.add_image(f'label_{name}', pictures.sheet([panels]), runner.iter)
     if teacher is not None and (groups := group_maps(teacher, image)):
         runner.visualizer.add_image(f'groups_{name}', pictures.sheet([groups]), runner.iter)

@@ -4,13 +4,17 @@ A prediction has 256 levels, so all but the weighted F follow from counting how 
 each level meets the object and the background: one pass over the pixels.
 """
 
+import math
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from ..utils.regions import Region
+
 EPS = float(np.spacing(1))
 BETA_SQUARED = 0.3
+BAND = 0.02  # of the image's diagonal, for Boundary IoU
 EXACT_COUNT = 2**24  # OpenCV counts in float32
 
 
@@ -37,9 +41,12 @@ def normalised_levels(lowest: int, highest: int) -> np.ndarray:
     return ((levels - levels[lowest]) / (levels[highest] - levels[lowest])).clip(0, 1)
 
 
-def measure(prediction: np.ndarray, mask: np.ndarray) -> Measures:
-    """``prediction`` is (H, W) uint8 and ``mask`` (H, W) bool."""
-    quadrants = [_count(prediction[part], mask[part]) for part in _quadrants(mask)]
+def measure(prediction: np.ndarray, mask: np.ndarray, scored: np.ndarray | None = None) -> Measures:
+    """``prediction`` is (H, W) uint8; ``mask`` and the pixels that are ``scored``, (H, W) bool."""
+    kinds = mask.view(np.uint8)
+    if scored is not None:
+        kinds = np.where(scored, kinds, np.uint8(2))  # which is past the histogram's range
+    quadrants = [_count(prediction[part], kinds[part]) for part in _quadrants(mask)]
     counts = np.sum(quadrants, axis=0)  # (2, 256): background, object
     present = np.flatnonzero(counts.sum(0))
     values = normalised_levels(present[0], present[-1])
@@ -73,6 +80,23 @@ def mask_iou(first: np.ndarray, second: np.ndarray) -> float:
     return np.count_nonzero(first & second) / union if union else 1.0
 
 
+def boundary_iou(first: np.ndarray, second: np.ndarray) -> float:
+    """Boundary IoU (Cheng et al., CVPR 2021) of two bool masks; 1 if both are empty."""
+    return mask_iou(_inner_band(first), _inner_band(second))
+
+
+def _inner_band(mask: np.ndarray) -> np.ndarray:
+    """The mask's pixels near its outline. The image's edge is outline too."""
+    band = np.zeros(mask.shape, bool)
+    if region := Region.of(mask):
+        padded = np.pad(region.pixels, 1).view(np.uint8)
+        # The chessboard distance equals the paper's repeated 3 x 3 erosion, in one pass.
+        depth = cv2.distanceTransform(padded, cv2.DIST_C, 3)[1:-1, 1:-1]
+        width = max(1, round(BAND * math.hypot(*mask.shape)))
+        band[region.window] = region.pixels & (depth <= width)
+    return band
+
+
 def _ratio(numerator: np.ndarray, denominator: np.ndarray | float) -> np.ndarray:
     return numerator / np.where(denominator == 0, 1, denominator)
 
@@ -81,7 +105,7 @@ def _count(prediction: np.ndarray, mask: np.ndarray) -> np.ndarray:
     counts = np.zeros((2, 256))
     rows = max(1, EXACT_COUNT // max(1, mask.shape[1]))
     for top in range(0, len(mask) if mask.size else 0, rows):
-        band = [mask[top : top + rows].view(np.uint8), prediction[top : top + rows]]
+        band = [mask[top : top + rows], prediction[top : top + rows]]
         counts += cv2.calcHist(band, [0, 1], None, [2, 256], [0, 2, 0, 256])
     return counts
 

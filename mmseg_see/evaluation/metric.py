@@ -1,18 +1,22 @@
 """The measures as an MMEngine metric."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
+from mmengine import dist
 from mmengine.evaluator import BaseMetric
 from mmengine.logging import print_log
 from mmseg.registry import METRICS
 
-from ..models.logits import object_probability
-from ..utils.images import write_image
-from ..utils.outputs import claim
+from ..annotations import BACKGROUND, UNLABELLED
+from ..outputs.folder import OutputFolder, claim
+from ..utils.errors import InputError
+from ..utils.images import encode_image
+from ..utils.logits import object_probability
 from .scores import KEYS, Scores
 from .tables import format_table
 
@@ -21,6 +25,7 @@ from .tables import format_table
 class ForegroundMetric(BaseMetric):
     """MAE, S, F, E, Dice and IoU as fractions, at each mask's own resolution.
 
+    All object classes count as one here; ``IoUMetric`` scores them apart.
     With several test sets, ``<set>/S`` is each one's and ``S`` their plain mean.
 
     Args:
@@ -31,29 +36,46 @@ class ForegroundMetric(BaseMetric):
 
     def __init__(self, output_dir: str | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.output_dir = None
-        if output_dir is not None:
-            self.output_dir = claim(output_dir, ['probabilities'], []) / 'probabilities'
+        self.output_dir = output_dir
+        if output_dir is not None and dist.is_main_process():
+            with _claimed(output_dir):  # a refusal should come before the work
+                pass
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
             probability = object_probability(sample['seg_logits']['data'])
+            if not probability.isfinite().all():
+                raise InputError('The model predicts NaN; its checkpoint is damaged.')
             # Rounded as a saved PNG is, so that `mmseg-see evaluate` agrees.
             prediction = (probability * 255).round().to(torch.uint8).cpu().numpy()
-            mask = (sample['gt_sem_seg']['data'][0] == 1).cpu().numpy()
-            set_name = sample.get('set_name', '')
-            self.results.append((set_name, Scores.of(prediction, mask)))
-            if self.output_dir is not None:
-                name = sample.get('name') or Path(sample['img_path']).stem
-                write_image(self.output_dir / set_name / f'{name}.png', prediction)
+            truth = sample['gt_sem_seg']['data'][0].cpu().numpy()
+            ignored = truth == UNLABELLED
+            scores = Scores.of(prediction, (truth != BACKGROUND) & ~ignored, ignored)
+            set_name, name = sample.get('set_name', ''), sample.get('name')
+            file = Path('probabilities', set_name, f'{name or Path(sample["img_path"]).stem}.png')
+            png = self.output_dir and encode_image(prediction, '.png')
+            self.results.append((set_name, scores, file.as_posix(), png))
 
-    def compute_metrics(self, results: list[tuple[str, Scores]]) -> dict[str, float]:
+    def compute_metrics(self, results: list[tuple[str, Scores, str, bytes]]) -> dict[str, float]:
         by_set = defaultdict(list)
-        for name, scores in results:
+        for name, scores, _, _ in results:
             by_set[name].append(scores)
+        if self.output_dir is not None:  # by this one rank, which can hold the lock
+            with _claimed(self.output_dir) as folder:
+                for _, _, file, png in results:
+                    folder.write(file, png)
         rows = {name: Scores.mean(images).summary() for name, images in by_set.items()}
         print_log('\n' + format_table(rows), 'current')
         metrics = {key: sum(row[key] for row in rows.values()) / len(rows) for key in KEYS}
         return metrics | {
             f'{name}/{key}': row[key] for name, row in rows.items() if name for key in KEYS
         }
+
+
+@contextmanager
+def _claimed(out: str) -> Iterator[OutputFolder]:
+    with claim(out, []) as folder:
+        if folder.holds('masks'):
+            raise InputError(f"{out}: holds another command's masks. Choose another output folder.")
+        folder.reserve(['probabilities'])
+        yield folder

@@ -5,36 +5,66 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .measures import Measures, measure
+from .measures import Measures, boundary_iou, measure
 from .weighted_f import weighted_f
 
-KEYS = ('MAE', 'S', 'adpF', 'meanF', 'maxF', 'wF', 'adpE', 'meanE', 'maxE', 'meanDice', 'meanIoU')
+KEYS = (
+    'MAE', 'S', 'adpF', 'meanF', 'maxF', 'wF', 'adpE', 'meanE', 'maxE',
+    'meanDice', 'meanIoU', 'BIoU',
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
 class Scores:
     measures: Measures
     weighted_f: float
+    boundary_iou: float
+    images: int = 1
+    empty_masks: int = 0  # how many of them have no object
+    false_alarms: int = 0  # in how many of those one is predicted
 
     @classmethod
-    def of(cls, prediction: np.ndarray, mask: np.ndarray) -> 'Scores':
-        """``prediction`` is (H, W) uint8 and ``mask`` (H, W) bool."""
+    def of(
+        cls, prediction: np.ndarray, mask: np.ndarray, ignored: np.ndarray | None = None
+    ) -> 'Scores':
+        """``prediction`` is (H, W) uint8; ``mask`` and ``ignored`` are (H, W) bool."""
+        scored = None
+        if ignored is not None and ignored.any():
+            # For the measures that look at neighbours, ignored pixels are plain background.
+            lowest = 0 if ignored.all() else prediction[~ignored].min()
+            prediction, mask = np.where(ignored, np.uint8(lowest), prediction), mask & ~ignored
+            scored = None if ignored.all() else np.ascontiguousarray(~ignored)
         prediction, mask = np.ascontiguousarray(prediction), np.ascontiguousarray(mask)
-        return cls(measure(prediction, mask), weighted_f(prediction, mask))
+        found = prediction > 127 if scored is None else (prediction > 127) & scored
+        measures = measure(prediction, mask, scored)
+        if not mask.any():
+            return cls(measures, 0.0, 0.0, empty_masks=1, false_alarms=int(found.any()))
+        return cls(measures, weighted_f(prediction, mask), boundary_iou(found, mask))
 
     @classmethod
     def mean(cls, images: Sequence['Scores']) -> 'Scores':
         """Curves are averaged before their maximum is taken, as the field does."""
         columns = zip(*(scores.measures for scores in images), strict=True)
-        means = Measures(*(np.mean(column, axis=0) for column in columns))
-        return cls(means, float(np.mean([scores.weighted_f for scores in images])))
+        return cls(
+            Measures(*(np.mean(column, axis=0) for column in columns)),
+            float(np.mean([scores.weighted_f for scores in images])),
+            float(np.mean([scores.boundary_iou for scores in images])),
+            sum(scores.images for scores in images),
+            sum(scores.empty_masks for scores in images),
+            sum(scores.false_alarms for scores in images),
+        )
 
     def summary(self) -> dict[str, float]:
+        """``KEYS``; if masks have no object, ``emptyMasks``, ``images`` and ``falseAlarms`` too."""
         m = self.measures
         values = (
             m.mae, m.structure,
             m.adaptive_f, m.f.mean(), m.f.max(), self.weighted_f,
             m.adaptive_e, m.e.mean(), m.e.max(),
-            m.dice.mean(), m.iou.mean(),
+            m.dice.mean(), m.iou.mean(), self.boundary_iou,
         )  # fmt: skip
-        return dict(zip(KEYS, map(float, values), strict=True))
+        summary = dict(zip(KEYS, map(float, values), strict=True))
+        if self.empty_masks:
+            summary['images'], summary['emptyMasks'] = self.images, self.empty_masks
+            summary['falseAlarms'] = self.false_alarms / self.empty_masks
+        return summary

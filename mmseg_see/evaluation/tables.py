@@ -1,10 +1,13 @@
 """Results as a text, Markdown or LaTeX table."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ..utils.errors import require_choice
+from .class_scores import CLASS_KEYS
 from .scores import KEYS
+
+Rows = Mapping[str, Mapping[str, float]]
 
 STYLES = ('markdown', 'latex')
 LATEX_WORDS = {
@@ -19,11 +22,43 @@ LATEX_WORDS = {
 }
 
 
-def format_table(rows: Mapping[str, Mapping[str, float]], style: str = 'markdown') -> str:
+def format_table(rows: Rows, style: str = 'markdown') -> str:
+    """The measures of any object; below them those of each class, and notes on empty masks."""
     require_choice('style', style, STYLES)
-    escape = _latex_text if style == 'latex' else _markdown_text
-    cells = [['', *KEYS]] + [
-        [escape(' '.join(name.split())), *(f'{row[key]:.4f}' for key in KEYS)]
+    keys = [key for key in (*KEYS, 'falseAlarms') if any(key in row for row in rows.values())]
+    parts = [_table(rows, keys, style)]
+    if by_class := _rows_by_class(rows):
+        parts.append(_table(by_class, CLASS_KEYS, style))
+    parts += [_note(name, row, style) for name, row in rows.items() if 'emptyMasks' in row]
+    return '\n\n'.join(parts)
+
+
+def _rows_by_class(rows: Rows) -> Rows:
+    by_class = {}
+    for name, row in rows.items():
+        start = f'{name}: ' if len(rows) > 1 else ''
+        for own in (key.removeprefix('IoU/') for key in row if key.startswith('IoU/')):
+            by_class[start + own] = {key: row[f'{key}/{own}'] for key in CLASS_KEYS}
+        if 'mIoU' in row:
+            by_class[f'{start}mean of classes'] = {key: row[f'm{key}'] for key in CLASS_KEYS}
+    return by_class
+
+
+def _note(name: str, row: Mapping[str, float], style: str) -> str:
+    start = ('% ' if style == 'latex' else '') + (f'{_escaped(name, style)}: ' if name else '')
+    return (
+        f'{start}{row["emptyMasks"]:.0f} of {row["images"]:.0f} masks have no object, and score 0 '
+        'in F, Dice and IoU. falseAlarms is the share of them in which an object is predicted.'
+    )
+
+
+def _escaped(name: str, style: str) -> str:
+    return (_latex_text if style == 'latex' else _markdown_text)(' '.join(name.split()))
+
+
+def _table(rows: Rows, keys: Sequence[str], style: str) -> str:
+    cells = [['', *keys]] + [
+        [_escaped(name, style), *(f'{row[key]:.4f}' if key in row else '' for key in keys)]
         for name, row in rows.items()
     ]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
@@ -32,7 +67,7 @@ def format_table(rows: Mapping[str, Mapping[str, float]], style: str = 'markdown
         rule = ['-' * width for width in widths]
         return '\n'.join(f'| {" | ".join(row)} |' for row in (head, rule, *body))
     first, *rest = (' & '.join(row) + r' \\' for row in (head, *body))
-    begin = rf'\begin{{tabular}}{{l{"c" * len(KEYS)}}}'
+    begin = rf'\begin{{tabular}}{{l{"c" * len(keys)}}}'
     return '\n'.join([begin, r'\hline', first, r'\hline', *rest, r'\hline', r'\end{tabular}'])
 
 

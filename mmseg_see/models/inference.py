@@ -12,14 +12,14 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from ..sam.layers import speed_up_linears
 from ..utils import hardware
+from ..utils.logits import class_logits
 from .layers import resize_to
-from .logits import object_logits
 
 CPU_BATCH_PIXELS = 4 * 352**2
 
 
 class FrozenSegmentor(nn.Module):
-    """A copy that maps RGB images (N, 3, H, W) in 0..255 to object logits (N, H, W)."""
+    """A copy that maps RGB images (N, 3, H, W) in 0..255 to class logits (N, K, H, W)."""
 
     mean: Tensor
     std: Tensor
@@ -52,8 +52,8 @@ class FrozenSegmentor(nn.Module):
     def logits(self, images: Tensor) -> Tensor:
         inputs = ((images.flip(1) if self.takes_bgr else images) - self.mean) / self.std
         output = self.segmentor(inputs.contiguous(memory_format=torch.channels_last))
-        logits = object_logits(output.float())[:, None]
-        return resize_to(logits, images.shape[2:], self.segmentor.align_corners)[:, 0]
+        logits = class_logits(output.float())
+        return resize_to(logits, images.shape[2:], self.segmentor.align_corners)
 
 
 def fold_batch_norms(model: nn.Module) -> None:

@@ -1,6 +1,6 @@
 """Embeddings of an image's views, from the cache where possible."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -9,6 +9,7 @@ from PIL import Image
 from ..sam import Embedding, EmbeddingCache, Sam
 from ..sam.cache import PackedEmbedding
 from ..utils.files import text_digest
+from .photo import Photo
 from .views import View
 
 
@@ -23,26 +24,22 @@ class Embedder:
         self.cache.recount()
         _ = self.sam.fingerprint
 
-    def fetch(self, digest: str, views: Sequence[View]) -> list[PackedEmbedding | None]:
-        """Only reads files, so it can run in a thread beside the model."""
-        return [self.cache.get(self.sam.fingerprint, _key(digest, view)) for view in views]
+    def fetch(self, photo: Photo, views: Sequence[View]) -> None:
+        """Give the photo its cached views. Only reads files, so a thread can do it ahead."""
+        for view in set(views) - set(photo.embeddings):
+            if (found := self.cache.get(self.sam.fingerprint, _key(photo, view))) is not None:
+                photo.embeddings[view] = found
 
-    def complete(
-        self,
-        digest: str,
-        views: Sequence[View],
-        fetched: Sequence[PackedEmbedding | None],
-        read_image: Callable[[], np.ndarray],
-    ) -> list[Embedding]:
-        """Encode and store the views that ``fetch`` did not find."""
-        found = {v: p for v, p in zip(views, fetched, strict=True) if p is not None}
-        if missing := [view for view in views if view not in found]:
-            fresh = self.sam.encode(self._render(read_image(), missing))
+    def embed(self, photo: Photo, views: Sequence[View]) -> list[Embedding]:
+        """Encode and store the views that are not in the cache."""
+        self.fetch(photo, views)
+        if missing := [view for view in views if view not in photo.embeddings]:
+            fresh = self.sam.encode(self._render(photo.pixels, missing))
             self.encoded += len(missing)
             for view, embedding in zip(missing, fresh, strict=True):
-                found[view] = PackedEmbedding.pack(embedding)
-                self.cache.put(self.sam.fingerprint, _key(digest, view), found[view], str(self.sam))
-        return [found[view].unpack(self.sam.device) for view in views]
+                packed = photo.embeddings[view] = PackedEmbedding.pack(embedding)
+                self.cache.put(self.sam.fingerprint, _key(photo, view), packed, str(self.sam))
+        return [photo.embeddings[view].unpack(self.sam.device) for view in views]
 
     def _render(self, image: np.ndarray, views: Sequence[View]) -> list[np.ndarray]:
         """Orient after fitting to SAM's size, so a large photo is resized once."""
@@ -51,8 +48,8 @@ class Embedder:
         return [view.apply_to_image(_distorted(fitted[view.scale], view)) for view in views]
 
 
-def _key(digest: str, view: View) -> str:
-    return text_digest(digest, *view.identity)
+def _key(photo: Photo, view: View) -> str:
+    return text_digest(photo.digest, *view.identity)
 
 
 def _distorted(image: np.ndarray, view: View) -> np.ndarray:

@@ -9,12 +9,7 @@ from itertools import pairwise, product
 import cv2
 import numpy as np
 
-Window = tuple[slice, slice]
-
-
-def bounding_window(region: np.ndarray) -> Window:
-    left, top, width, height = cv2.boundingRect(region.view(np.uint8))
-    return slice(top, top + height), slice(left, left + width)
+from ..utils.regions import Window, bounding_window
 
 
 def blocks_of(window: Window, per_side: int) -> Iterator[Window]:

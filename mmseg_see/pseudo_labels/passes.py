@@ -3,13 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass, field, fields
 
+import numpy as np
 import torch
-from torch import Tensor
 
-from ..annotations import Sample
-from ..evaluation.measures import mask_iou
-from ..utils.images import resize_labels
-from .labeller import Labelled
+from ..annotations import UNLABELLED, Sample
+from .batches import Outcome
+from .label import Label
 from .pool import PoolRule, Standing
 from .store import LabelStore, quantise
 from .uncertainty import Uncertainty
@@ -47,35 +46,45 @@ class Tally:
 
 
 def refresh_pool(
-    result: Labelled, store: LabelStore, rule: PoolRule, judge: Judge, truth: Sample | None = None
+    outcome: Outcome, store: LabelStore, rule: PoolRule, judge: Judge, truth: Sample | None = None
 ) -> Tally:
     """Eq. 5 for one image. ``truth`` carries its real mask, for the tally alone."""
+    result, key = outcome.result, outcome.sample.key
 
-    def standing_of(label: Tensor) -> Standing:
+    def standing_of(label: Label) -> Standing:
         accepted = judge.rate(label, result.coarse) is Verdict.ACCEPTED
-        return Standing(accepted, Uncertainty.of(label, result.student))
+        return Standing(accepted, Uncertainty.of(label, outcome.student))
 
-    stored = [x for x in store.read(result.sample.key) if x.shape == result.label.shape]
+    stored = [label for label in store.read(key) if label.size == result.label.size]
     new = quantise(result.label) if result.verdict.is_admissible else None
-    labels, accepted, slot = rule.update(stored, new, standing_of, result.rng)
-    if labels:
-        store.write(result.sample.key, labels, accepted)
+    labels, accepted, slot = rule.update(stored, new, standing_of, outcome.rng)
+    store.write(key, labels, accepted)
     tally = Tally(
         Counter([result.verdict]),
         replaced=slot is not None and slot < len(stored),
         usable=any(accepted),
         filled=len(labels) / rule.size,
     )
-    if truth is not None and (mask := truth.read_annotation().mask) is not None:
-        mask = resize_labels(mask, (result.label.shape[0], result.label.shape[1]))
+    if truth is not None:
         used = [label for label, is_used in zip(labels, accepted, strict=True) if is_used]
-        maps = {
-            'label_iou': result.label,
-            'usable_iou': torch.stack(used).mean(0) if used else None,
-            'teacher_iou': result.coarse,
-        }
-        for name, share in maps.items():
-            if share is not None:
+        maps = {'label_iou': result.label, 'usable_iou': _mean(used), 'teacher_iou': result.coarse}
+        real = truth.read_annotation().draw(result.label.size)
+        for name, label in maps.items():
+            if label is not None:
                 tally.scored[name] = 1
-                tally.iou[name] = mask_iou(share.numpy() >= 0.5, mask)  # type: ignore[assignment]
+                tally.iou[name] = _iou(label.decided(), real)  # type: ignore[assignment]
     return tally
+
+
+def _mean(labels: list[Label]) -> Label | None:
+    if not labels:
+        return None
+    categories = range(1, 1 + max(int(label.classes.max()) for label in labels))
+    shares = [np.mean([label.share_of(c) for label in labels], axis=0) for c in categories]
+    return Label.of(torch.from_numpy(np.stack(shares)))
+
+
+def _iou(decided: np.ndarray, real: np.ndarray) -> float:
+    """Of the objects in two label maps; a pixel is shared if its class is right."""
+    either = ((decided > 0) | (real > 0)) & (real != UNLABELLED)
+    return float((decided == real)[either].mean()) if either.any() else 1.0

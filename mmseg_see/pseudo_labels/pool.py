@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from torch import Tensor
 
 from ..utils.errors import InputError, require_choice
+from .label import Label
 from .uncertainty import Uncertainty
 
 
@@ -62,11 +62,11 @@ class PoolRule:
 
     def update(
         self,
-        stored: Sequence[Tensor],
-        new: Tensor | None,
-        standing_of: Callable[[Tensor], Standing],
+        stored: Sequence[Label],
+        new: Label | None,
+        standing_of: Callable[[Label], Standing],
         rng: np.random.Generator,
-    ) -> tuple[list[Tensor], list[bool], int | None]:
+    ) -> tuple[list[Label], list[bool], int | None]:
         """The labels to keep, which of them are accepted, and the newcomer's slot.
 
         Stored labels are rescored, so that all are held against the same networks.

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..annotations import BACKGROUND, UNLABELLED, Annotation
 from ..annotations.record import to_points
 from ..sam import Prompt
 from ..utils.errors import require_choice
-from ..utils.images import Size, size_of
+from ..utils.images import size_of
+from ..utils.regions import Window, bounding_window
 from . import geometry
-from .objects import Target, find_targets
+from .scene import Scene
+from .targets import Target
 
 INGREDIENTS = ('negatives', 'points', 'box', 'mask')
 SURE_FOREGROUND, SURE_BACKGROUND = 0.9, 0.1  # the paper's "value 1" and "value 0"
@@ -29,9 +30,8 @@ class Prompter:
 
     Args:
         sets: One prompt per entry, each naming its ingredients joined by '+':
-            'negatives' (the annotation's background) and the teacher's 'points',
+            'negatives' (marks of the background and of other classes) and the teacher's 'points',
             'box' and 'mask'. Annotated object marks and boxes are in all of them.
-        staged: Use one set at a time, each for an equal share of the run.
         blocks: Blocks per side of the bounding box; C is its square.
         point_rule: 'nine_block', 'random_in_block' or 'random'.
         box_rule: 'directional', 'tight', or the 'max' or 'min' of the four sides.
@@ -45,7 +45,6 @@ class Prompter:
     """
 
     sets: Sequence[str] = ('negatives+points+box+mask',)
-    staged: bool = False
     blocks: int = 3
     point_rule: str = 'nine_block'
     box_rule: str = 'directional'
@@ -65,48 +64,17 @@ class Prompter:
         require_choice('box_rule', self.box_rule, BOX_RULES)
         require_choice('mask_rule', self.mask_rule, ('sure', 'soft'))
 
-    def __call__(
-        self,
-        annotation: Annotation,
-        size: Size,
-        coarse: np.ndarray | None,
-        rng: np.random.Generator,
-        progress: float = 0,
-        links: np.ndarray | bool = False,
-    ) -> list[tuple[Target, list[Prompt]]]:
-        """``coarse`` is the teacher's vote share at ``size``; ``progress`` is 0 to 1."""
-        known = annotation.draw(size)
-        if coarse is not None:
-            coarse = np.where(known == UNLABELLED, coarse, known).astype(np.float32)
-        strokes = annotation.draw_strokes(size) == BACKGROUND
-        negatives = np.vstack([annotation.background, self._along(strokes)])
-        sets = [self.sets[int(progress * len(self.sets))]] if self.staged else self.sets
-        marked_only = self.only_marked and annotation.kind != 'unlabelled'
-        most = 0 if marked_only else self.max_objects
-        targets = find_targets(annotation, size, coarse, self.min_area, most, links)
-        prompted = [
-            (target, self._prompts(target, negatives, coarse, sets, rng)) for target in targets
-        ]
-        return [(target, prompts) for target, prompts in prompted if prompts]
-
-    def _along(self, strokes: np.ndarray) -> np.ndarray:
-        return to_points(geometry.spread_over(strokes, self.blocks), size_of(strokes))
-
-    def _prompts(
-        self,
-        target: Target,
-        negatives: np.ndarray,
-        coarse: np.ndarray | None,
-        sets: Sequence[str],
-        rng: np.random.Generator,
-    ) -> list[Prompt]:
+    def __call__(self, target: Target, scene: Scene, rng: np.random.Generator) -> list[Prompt]:
+        """One prompt per set; sets that come to the same are sent once."""
         given = np.vstack([target.clicks, self._along(target.strokes)])
+        negatives = self._negatives(target, scene)
         taught, available = Prompt(), {'negatives'} if len(negatives) else set()
-        if coarse is not None and target.region is not None:
+        if target.region is not None:
+            coarse = scene.coarse.share_of(target.category)
             taught = self.from_coarse_mask(coarse, target.region, rng)
             available |= {'points', 'box', 'mask'}
         prompts = []
-        for chosen in dict.fromkeys(frozenset(s.split('+')) & available for s in sets):
+        for chosen in dict.fromkeys(frozenset(s.split('+')) & available for s in self.sets):
             foreground = [given, taught.foreground] if 'points' in chosen else [given]
             background = [negatives if 'negatives' in chosen else negatives[:0]]
             background += [taught.background] if 'points' in chosen else []
@@ -116,11 +84,24 @@ class Prompter:
                 prompts.append(Prompt(np.vstack(foreground), np.vstack(background), box, mask))
         return prompts
 
+    def _along(self, strokes: np.ndarray) -> np.ndarray:
+        return to_points(geometry.spread_over(strokes, self.blocks), size_of(strokes))
+
+    def _negatives(self, target: Target, scene: Scene) -> np.ndarray:
+        """The background's marks, and key points of the other classes'."""
+        return np.vstack(
+            [
+                scene.annotation.background_clicks,
+                self._along(scene.background_strokes),
+                self._along(scene.rivals_of(target.category)),
+            ]
+        )
+
     def from_coarse_mask(
         self, coarse: np.ndarray, region: np.ndarray, rng: np.random.Generator
     ) -> Prompt:
         """The paper's three prompts for the object that covers ``region``."""
-        size, window = size_of(coarse), geometry.bounding_window(region)
+        size, window = size_of(coarse), bounding_window(region)
         sure = region & (coarse >= SURE_FOREGROUND)
         sure = sure if sure.any() else region
         empty = coarse <= SURE_BACKGROUND
@@ -138,7 +119,7 @@ class Prompter:
     def _pick(
         self,
         allowed: np.ndarray,
-        window: geometry.Window,
+        window: Window,
         merit: np.ndarray | None,
         rng: np.random.Generator,
     ) -> np.ndarray:

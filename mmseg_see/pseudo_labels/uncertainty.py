@@ -6,6 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from .label import Label
+
 UNCERTAIN_ENTROPY = 0.9
 
 
@@ -30,13 +32,13 @@ class Uncertainty(NamedTuple):
     differential: float  # U_d: mean entropy of the residual to the student
 
     @classmethod
-    def of(cls, label: Tensor, student: Tensor | None = None) -> 'Uncertainty':
-        """``label`` and ``student`` are (H, W) probabilities; U_d is 0 without one."""
-        uncertain = entropy(label) > UNCERTAIN_ENTROPY
+    def of(cls, label: Label, student: Label | None = None) -> 'Uncertainty':
+        """U_d is 0 without the student's probabilities."""
+        uncertain = entropy(label.share) > UNCERTAIN_ENTROPY
         doubtful = int(uncertain.count_nonzero())
-        confident = int(((label > 0.5) & ~uncertain).count_nonzero())
+        confident = int(((label.share > 0.5) & ~uncertain).count_nonzero())
         return cls(
-            doubtful / label.numel(),
+            doubtful / uncertain.numel(),
             doubtful / confident if confident else math.inf,
-            0.0 if student is None else float(entropy((label - student).abs()).mean()),
+            0.0 if student is None else float(entropy(label.distance_to(student)).mean()),
         )

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from enum import Enum
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from ..annotations import BACKGROUND, FOREGROUND, UNLABELLED
-from .selection import soft_iou
+from ..annotations import UNLABELLED
+from .label import Label
 from .uncertainty import Uncertainty
 
 
@@ -32,7 +31,7 @@ class Judge:
     Args:
         tau_a: Eq. 6's bound on absolute uncertainty, or None for no bound.
         tau_r: Its bound on relative uncertainty, likewise.
-        min_agreement: The share of the object marks, and of the background marks,
+        min_agreement: The share of each class's marks, the background's too,
             that SAM's mask must get right.
         min_teacher_iou: The IoU with the teacher's mask that a label needs.
     """
@@ -42,27 +41,26 @@ class Judge:
     min_agreement: float = 0.6
     min_teacher_iou: float = 0.0
 
-    def admit(self, label: Tensor, marks: Tensor) -> Verdict | None:
+    def refusal(self, label: Label, marks: np.ndarray) -> Verdict | None:
         """The reason to turn away SAM's raw ``label``, if there is one."""
-        mask = label >= 0.5
-        if not mask.any():
+        decided = label.decided()
+        if not decided.any():
             return Verdict.EMPTY
-        for value in (FOREGROUND, BACKGROUND):
-            right = mask[marks == value] == bool(value)
-            if right.count_nonzero() < self.min_agreement * right.numel():
-                return Verdict.OFF_ANNOTATION
-        return None
+        return None if self.obeys(decided, marks) else Verdict.OFF_ANNOTATION
 
-    def rate(self, label: Tensor, coarse: Tensor | None) -> Verdict:
+    def obeys(self, decided: np.ndarray, marks: np.ndarray) -> bool:
+        """Whether a label map gets enough of each class's marks right."""
+        marked = marks != UNLABELLED
+        wanted, given = marks[marked], decided[marked]
+        counts = np.bincount(wanted)
+        right = np.bincount(wanted[wanted == given], minlength=len(counts))
+        return bool((right >= self.min_agreement * counts).all())
+
+    def rate(self, label: Label, coarse: Label | None) -> Verdict:
         uncertainty = Uncertainty.of(label)
         bounds = (self.tau_a, self.tau_r)
         if any(b is not None and u >= b for u, b in zip(uncertainty, bounds, strict=False)):
             return Verdict.UNCERTAIN
-        if coarse is not None and soft_iou(label, coarse) < self.min_teacher_iou:
+        if coarse is not None and label.iou(coarse) < self.min_teacher_iou:
             return Verdict.OFF_TEACHER
         return Verdict.ACCEPTED
-
-
-def overrule(label: Tensor, known: Tensor) -> Tensor:
-    """The annotation wins wherever it speaks."""
-    return torch.where(known == UNLABELLED, label, known.to(label.dtype))

@@ -36,10 +36,16 @@ class FusedAttention(sam2.Sam2MultiScaleAttention):
 class HieraEncoder(nn.Module):
     def __init__(self, state: dict[str, Tensor], config_file: Path, size: int) -> None:
         super().__init__()
-        settings = json.loads(config_file.read_bytes())['vision_config']
-        with torch.device('meta'):
-            vision = sam2.Sam2VisionModel(sam2.Sam2VisionConfig(**settings))
-        vision.load_state_dict(part_of(state, 'vision_encoder'), assign=True)
+        try:
+            settings = json.loads(config_file.read_bytes())['vision_config']
+            with torch.device('meta'):
+                vision = sam2.Sam2VisionModel(sam2.Sam2VisionConfig(**settings))
+            vision.load_state_dict(part_of(state, 'vision_encoder'), assign=True)
+        except (ValueError, KeyError, TypeError, RuntimeError) as error:
+            raise InputError(
+                f'{config_file}: does not describe the weights beside it. Download both '
+                'from the same SAM 2.1 model.'
+            ) from error
         self.hiera = vision.backbone.requires_grad_(False)
         positions = self.hiera._get_pos_embed((size // 4, size // 4))
         self.register_buffer('positions', positions.contiguous())

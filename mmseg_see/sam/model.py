@@ -53,7 +53,7 @@ class Sam:
             raise InputError(f"SAM's size is {size}; use a multiple of 32 from 64 up.")
         self.model = str(model)
         self.size = size
-        self.device = torch.device(device or hardware.default_device())
+        self.device = hardware.choose_device(device)
         precision = precision or ('auto' if self.device.type == 'cuda' else 'float32')
         self.precision = hardware.resolve_precision(precision, self.device)
         self.dtype: torch.dtype = getattr(torch, self.precision)

@@ -18,9 +18,9 @@ def require_choice(setting: str, value: object, choices: Collection[object]) -> 
 
 
 def require_version(source: object, version: object, known: int) -> None:
-    if version != known:
+    if version not in range(1, known + 1):
         raise InputError(
-            f'{source}: has format version {version}, and this mmseg_see reads version '
+            f'{source}: has format version {version}, and this mmseg_see reads up to version '
             f'{known}. Upgrade mmseg_see.'
         )
 

@@ -16,7 +16,7 @@ PathLike = str | os.PathLike[str]
 
 OUTPUT_MARKER = '.mmseg_see.json'
 PARTIAL_PREFIX = '.partial-'
-RECORD_VERSION = 1
+RECORD_VERSION = 2
 CLUTTER = {'__MACOSX', 'Thumbs.db', 'desktop.ini'}
 
 
@@ -118,6 +118,11 @@ def remove_partial_files(folder: Path) -> None:
         leftover.unlink()
 
 
+def to_bytes(data: bytes | str) -> bytes:
+    """A file name in the text keeps its bytes, even if they are not UTF-8."""
+    return data.encode(errors='surrogateescape') if isinstance(data, str) else data
+
+
 def write_atomically(path: Path, data: bytes | str) -> None:
     with atomic_path(path) as partial:
-        partial.write_bytes(data.encode() if isinstance(data, str) else data)
+        partial.write_bytes(to_bytes(data))

@@ -1,15 +1,51 @@
 """Device, precision and batch size for the machine at hand."""
 
-import ctypes
-import platform
+import re
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 
-from .errors import require_choice
+from .errors import InputError, require_choice
+
+Device = torch.device | str | None
 
 
-def default_device() -> torch.device:
-    return torch.device('cuda' if torch.cuda.is_available() else 'cpu')
+def choose_device(wanted: Device = None) -> torch.device:
+    """By default a CUDA GPU if there is one. Apple's GPU is used only when asked for."""
+    try:
+        device = torch.device(wanted or ('cuda' if torch.cuda.is_available() else 'cpu'))
+    except RuntimeError as error:
+        raise InputError(f'The device is {wanted!r}; use cpu, cuda, cuda:N or mps.') from error
+    require_choice('The device', device.type, ('cpu', 'cuda', 'mps'))
+    if device.type == 'mps' and not torch.backends.mps.is_available():
+        raise InputError('torch finds no MPS device here. Use --device cpu.')
+    if device.type == 'cuda':
+        _require_usable_gpu(device)
+    return device
+
+
+def _require_usable_gpu(device: torch.device) -> None:
+    if (device.index or 0) >= (count := torch.cuda.device_count()):
+        raise InputError(f'There is no {device}: torch finds {count} GPUs. Use --device cpu.')
+    # Code for an older minor version runs; "compute" code is compiled for any later GPU.
+    major, minor = torch.cuda.get_device_capability(_index_of(device))
+    built = re.findall(r'(sm|compute)_(\d+)(\d)', ' '.join(torch.cuda.get_arch_list()))
+    fits = [
+        (int(a), int(b)) <= (major, minor) and (kind == 'compute' or int(a) == major)
+        for kind, a, b in built
+    ]
+    if built and not any(fits):
+        raise InputError(
+            f'torch {torch.__version__} has no kernels for this GPU (compute capability '
+            f'{major}.{minor}). Install a build that has, from pytorch.org, or use --device cpu.'
+        )
+
+
+def _index_of(device: torch.device) -> int:
+    """Under a launcher, a GPU without a number is the rank's own."""
+    if device.index is not None:
+        return device.index
+    return torch.cuda.current_device() if torch.cuda.is_initialized() else 0
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
@@ -27,7 +63,9 @@ def resolve_precision(precision: str, device: torch.device) -> str:
     return precision
 
 
-def autocast(precision: str, device: torch.device) -> torch.autocast:
+def autocast(precision: str, device: torch.device) -> AbstractContextManager:
+    if device.type == 'mps':  # older torch refuses even a disabled autocast there
+        return nullcontext()
     enabled = resolve_precision(precision, device) == 'bfloat16'
     return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
 
@@ -42,20 +80,6 @@ def batch_that_fits(device: torch.device, bytes_each: int, on_cpu: int = 1) -> i
     """Items per forward pass. A CPU is fastest while the batch fits its caches."""
     if device.type != 'cuda':
         return on_cpu
-    free, _ = torch.cuda.mem_get_info(device)
+    free, _ = torch.cuda.mem_get_info(_index_of(device))  # older torch needs the number
     free += torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
     return max(1, min(128, free // 2 // bytes_each))
-
-
-def reuse_freed_memory() -> None:
-    """Keep glibc from unmapping every large tensor.
-
-    Each new mapping is zeroed page by page, which on a CPU can cost more than the
-    layer that fills it.
-    """
-    if platform.libc_ver()[0] == 'glibc':
-        trim_threshold, mmap_threshold = -1, -3
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(trim_threshold, 2**31 - 1)
-        if not mallopt(mmap_threshold, 2**28):
-            mallopt(mmap_threshold, 2**25)  # the most that older versions take

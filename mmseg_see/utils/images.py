@@ -1,79 +1,98 @@
 """The one reader and writer of images."""
 
-import warnings
 from pathlib import Path
 
 import cv2
 import numpy as np
-import tifffile
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image
 
+from . import tones
+from .decoding import MAX_PIXELS as MAX_PIXELS
+from .decoding import Size as Size
+from .decoding import decode
+from .decoding import require_sane_size as require_sane_size
 from .errors import InputError
-from .files import atomic_path
+from .files import write_atomically
 
-Size = tuple[int, int]  # height, width
-
-IMAGE_SUFFIXES = ('.jpg', '.jpeg', '.png', '.bmp', '.tif', '.tiff', '.webp', '.gif')
-MAX_PIXELS = 250_000_000
+IMAGE_SUFFIXES = (
+    *('.jpg', '.jpeg', '.jfif', '.png', '.bmp', '.tif', '.tiff', '.webp', '.gif'),
+    *('.heic', '.heif', '.avif'),
+)
 ASPECT_TOLERANCE = 0.03
-
-# Pillow refuses twice its limit and warns above it; ours is checked in open_image.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
-warnings.filterwarnings('ignore', message='Corrupt EXIF data', module='PIL')
-
-
-def open_image(path: Path) -> Image.Image:
-    """Decode a file, turned upright by its EXIF tag."""
-    try:
-        try:
-            image: Image.Image = Image.open(path)
-        except UnidentifiedImageError:
-            if path.suffix.lower() not in ('.tif', '.tiff'):
-                raise
-            return _open_unusual_tiff(path)
-        with image:
-            require_sane_size(path, (image.height, image.width))
-            image.load()
-            ImageOps.exif_transpose(image, in_place=True)
-        return image
-    except InputError:
-        raise
-    except Exception as error:  # decoders raise a dozen types on damaged files
-        raise InputError(f'{path}: not a readable image ({error}).') from error
-
-
-def _open_unusual_tiff(path: Path) -> Image.Image:
-    # CVC-ClinicDB tags its colour frames as grey, which Pillow cannot open.
-    with tifffile.TiffFile(path) as tiff:
-        page = tiff.pages.first
-        require_sane_size(path, (page.imagelength, page.imagewidth))
-        return Image.fromarray(page.asarray())
-
-
-def require_sane_size(source: object, size: Size) -> None:
-    if size[0] * size[1] > MAX_PIXELS:
-        raise InputError(
-            f'{source}: {size[1]} x {size[0]} pixels is past the limit of '
-            f'{MAX_PIXELS // 10**6} megapixels.'
-        )
 
 
 def read_rgb(path: Path) -> np.ndarray:
-    """(H, W, 3) uint8."""
-    image = _to_eight_bits(open_image(path))
-    return np.asarray(image if image.mode == 'RGB' else image.convert('RGB'))
+    """(H, W, 3) uint8, upright, with deep and transparent pixels made visible."""
+    decoded = decode(path)
+    bands = decoded.pixels
+    if isinstance(bands, Image.Image):
+        bands = _bands_of(path, bands)
+    colours, alpha = _in_eight_bits(bands)
+    rgb = colours if colours.shape[2] == 3 else cv2.cvtColor(colours, cv2.COLOR_GRAY2RGB)
+    if alpha is None:
+        return rgb
+    rgb = np.ascontiguousarray(rgb)
+    if decoded.format == 'TIFF' and not tones.is_transparency(alpha, rgb):
+        return rgb
+    return tones.on_contrasting_ground(rgb, alpha)
 
 
-def _to_eight_bits(image: Image.Image) -> Image.Image:
-    if not image.mode.startswith(('I', 'F')):
-        return image
-    values = np.asarray(image, dtype=np.float32)
-    peak = float(values.max())
-    # Cameras store 10 to 14 bits in 16-bit files: scale by the depth in use.
-    depth = max(8, int(peak).bit_length())
-    white = 1.0 if image.mode == 'F' and peak <= 1 else 2.0**depth - 1
-    return Image.fromarray((values * (255 / white)).round().clip(0, 255).astype('u1'))
+def read_size(path: Path) -> Size:
+    """Of what ``read_rgb`` returns. Decodes the whole file, so it raises when that would."""
+    decoded = decode(path, draft=True)
+    if isinstance(decoded.pixels, Image.Image):
+        _bands_of(path, decoded.pixels.crop((0, 0, 1, 1)))
+    return decoded.size
+
+
+def open_image(path: Path) -> Image.Image:
+    """One upright page with its stored values, for masks and strokes.
+
+    Pillow has no mode for deep colour, so that alone is scaled, if it exceeds 255.
+    """
+    decoded = decode(path)
+    if decoded.pages > 1:
+        raise InputError(f'{path}: has {decoded.pages} pages. Save it as a single page.')
+    pixels = decoded.pixels
+    image = pixels if isinstance(pixels, Image.Image) else _image_of(pixels)
+    image.format = decoded.format
+    return image
+
+
+def _bands_of(path: Path, image: Image.Image) -> np.ndarray:
+    if image.mode.startswith(('I', 'F')):
+        return np.asarray(image)[..., None]
+    transparent = image.mode in ('RGBA', 'RGBa', 'LA', 'PA') or 'transparency' in image.info
+    mode = 'RGBA' if transparent else 'RGB'
+    try:
+        return np.asarray(image if image.mode == mode else image.convert(mode))
+    except (ValueError, TypeError, OSError) as error:
+        raise InputError(f'{path}: not a readable image ({error}).') from error
+
+
+def _image_of(bands: np.ndarray) -> Image.Image:
+    if bands.shape[2] == 1:
+        values = bands[..., 0]
+        if values.dtype not in (np.uint8, np.uint16):
+            whole = values.dtype.kind != 'f' and -(2**31) <= values.min() <= values.max() < 2**31
+            values = values.astype(np.int32 if whole else np.float32)
+        return Image.fromarray(values)
+    colours, alpha = _in_eight_bits(bands)
+    stored = bands[..., : colours.shape[2]]
+    if bands.dtype.kind != 'f' and stored.min() >= 0 and stored.max() <= 255:
+        colours = stored.astype(np.uint8)
+    return Image.fromarray(colours if alpha is None else np.dstack([colours, alpha]))
+
+
+def _in_eight_bits(bands: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    """(H, W, 1 or 3) colours, and (H, W) alpha if there is one."""
+    if bands.shape[2] in (1, 3):
+        return tones.to_eight_bits(bands), None
+    alpha = np.ascontiguousarray(bands[..., -1])
+    if alpha.dtype != np.uint8:
+        alpha = np.nan_to_num(alpha.astype(np.float32)).clip(0)
+        alpha = (alpha / (alpha.max() or 1) * 255).round().astype(np.uint8)
+    return tones.to_eight_bits(bands[..., :-1]), alpha
 
 
 def require_same_aspect(source: object, size: Size, image_size: Size) -> None:
@@ -102,11 +121,17 @@ def resize_labels(labels: np.ndarray, size: Size) -> np.ndarray:
     return resized.astype(labels.dtype, copy=False)
 
 
-def write_image(path: Path, array: np.ndarray) -> None:
-    """Write a bool mask (as 0/255), a grey map or an RGB image."""
+def encode_image(array: np.ndarray, suffix: str) -> bytes:
+    """A bool mask (as 0/255), a grey map or an RGB image, as a file such as ``.png``."""
     if array.dtype == bool:
         array = array.astype(np.uint8) * 255
     elif array.ndim == 3:
         array = cv2.cvtColor(array, cv2.COLOR_RGB2BGR)
-    with atomic_path(path) as partial:
-        partial.write_bytes(cv2.imencode(path.suffix, array)[1].tobytes())
+    encoded, data = cv2.imencode(suffix, array)
+    if not encoded:  # JPEG and WebP limit the sides
+        raise InputError(f'{array.shape[1]} x {array.shape[0]} pixels do not fit a {suffix} file.')
+    return data.tobytes()
+
+
+def write_image(path: Path, array: np.ndarray) -> None:
+    write_atomically(path, encode_image(array, path.suffix))

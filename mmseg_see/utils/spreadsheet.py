@@ -11,9 +11,13 @@ FORMULA_STARTS = ('=', '+', '-', '@', '\t', '\r')
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    write_atomically(path, encode_csv(header, rows))
+
+
+def encode_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows([_cell(value) for value in row] for row in (header, *rows))
-    write_atomically(path, text.getvalue().encode('utf-8-sig'))  # Excel needs the mark
+    return text.getvalue().encode('utf-8-sig', 'backslashreplace')  # Excel needs the mark
 
 
 def _cell(value: object) -> object:

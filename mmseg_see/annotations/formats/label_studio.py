@@ -1,18 +1,23 @@
 """Label Studio's JSON export."""
 
-import re
 from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
 
+from ...utils.blame import blaming
 from ...utils.images import IMAGE_SUFFIXES, Size
-from ..drawing import Drawing, Shape, as_frame, as_points, blaming, corners, ellipse, rotate
+from ..drawing import Drawing
+from ..names import UNNAMED
+from ..shapes import Shape, as_frame, as_points, corners, ellipse, outlined, rotate, unusable
+from . import brush_rle
 
-TOOLS = ('keypoint', 'rectangle', 'polygon', 'ellipse', 'brush', 'vector')
-NOT_SHAPES = ('labels', 'choices', 'textarea', 'rating', 'number', 'taxonomy', 'relation')
-UPLOAD_PREFIX = re.compile(r'(^|/)[0-9a-f]{8}-(?=[^/]*$)')
+NOT_SHAPES = (
+    'labels', 'choices', 'textarea', 'rating', 'number', 'taxonomy', 'relation', 'datetime',
+    'pairwise', 'ranker',
+)  # fmt: skip
+Result = dict[str, Any]
 
 
 def read(tasks: list[dict[str, Any]], source: str) -> list[Drawing]:
@@ -21,11 +26,12 @@ def read(tasks: list[dict[str, Any]], source: str) -> list[Drawing]:
     drawings = []
     for task in tasks:
         with blaming(place := f'{source}, task {task.get("id")}'):
-            drawings.append(_drawing(task, place))
+            drawings += _drawings(task, place)
     return drawings
 
 
-def _drawing(task: dict[str, Any], place: str) -> Drawing:
+def _drawings(task: dict[str, Any], place: str) -> list[Drawing]:
+    """One for each image that the task shows."""
     done = [a for a in task.get('annotations', []) if not a.get('was_cancelled')]
     latest: dict[str, Any] = max(
         reversed(done),
@@ -35,34 +41,68 @@ def _drawing(task: dict[str, Any], place: str) -> Drawing:
     results = latest['result']
     # With a separate <Labels> tag, the class is a second result of the same id.
     labels = {r.get('id'): r['value']['labels'] for r in results if r['type'] == 'labels'}
-    regions = [r for r in results if r['type'] not in NOT_SHAPES]
-    frame = None
-    if regions:
-        frame = as_frame(regions[0].get('original_height'), regions[0].get('original_width'))
-    shapes = [_shape(r, labels.get(r.get('id')), frame) for r in regions]
-    return Drawing(place, _image_names(task), shapes, frame, in_fractions=True)
+    fields = _image_fields(task['data'])
+    regions: dict[str, list[Result]] = {name: [] for names in fields.values() for name in names}
+    for result in results:
+        if result['type'] not in NOT_SHAPES:
+            regions[_image_of(result, fields)].append(result)
+    drawings = []
+    for name, own in regions.items():
+        first = own[0] if own else {}
+        frame = as_frame(first.get('original_height'), first.get('original_width'))
+        shapes = [_shape(result, labels.get(result.get('id')), frame) for result in own]
+        # A field that nothing was drawn on may be a thumbnail, or shown only for reference.
+        if own or name in next(iter(fields.values())):
+            is_submitted = bool(done) and (len(fields) == 1 or not any(regions.values()))
+            drawings.append(
+                Drawing(place, [name], shapes, frame, in_fractions=True, is_submitted=is_submitted)
+            )
+    return drawings
 
 
-def _image_names(task: dict[str, Any]) -> list[str]:
-    for value in task['data'].values():
-        address = unquote(str(value).split('?d=')[-1].split('?')[0])
-        if address.lower().endswith(IMAGE_SUFFIXES):
-            return [address, UPLOAD_PREFIX.sub(r'\1', address)]
-    raise ValueError('its data names no image file')
+def _image_fields(data: dict[str, Any]) -> dict[str, list[str]]:
+    """The images' addresses, by the field that holds one or a list of them."""
+    fields = {}
+    for field, value in data.items():
+        values = value if isinstance(value, list) else [value]
+        names = [unquote(str(v).split('?d=')[-1].split('?')[0]) for v in values]
+        if names and all(name.lower().endswith(IMAGE_SUFFIXES) for name in names):
+            fields[field] = names
+    if not fields:
+        raise ValueError('its data names no image file')
+    return fields
 
 
-def _shape(result: dict[str, Any], labels: list[str] | None, frame: Size | None) -> Shape:
+def _image_of(result: Result, fields: dict[str, list[str]]) -> str:
+    tag = result.get('to_name')
+    # The export names the <Image> tag, and not the field that the tag shows.
+    names = fields.get(str(tag)) or fields.get('image')
+    if names is None:
+        names = next(iter(fields.values()))
+        if len({name.rpartition('/')[2] for own in fields.values() for name in own}) > len(names):
+            raise ValueError(
+                f'a region is on the image {tag!r}, which may be any of {", ".join(fields)}. '
+                'Name each <Image> tag like its field'
+            )
+    return names[result.get('item_index') or 0]
+
+
+def _shape(result: Result, labels: list[str] | None, frame: Size | None) -> Shape:
     value, tool = result['value'], result['type'].removesuffix('labels')
-    label = str((value.get(result['type']) or labels or ['object'])[0])
-    if tool not in TOOLS:
-        raise ValueError(f'regions of the type {result["type"]!r} cannot be read')
-    if tool == 'brush':
-        return Shape(label, 'brush', paint=partial(_paint, bytes(list(value['rle']))))
+    own = value.get(f'{tool}labels') or value.get('brushlabels') or value.get('labels')
+    label = str((own or labels or [UNNAMED])[0])
+    if tool in ('brush', 'magicwand'):
+        rle = bytes(list(value.get('rle') or []))
+        if len(rle) < brush_rle.HEADER_BYTES:
+            return unusable(label, f'a {tool} region without pixels')
+        return Shape(label, 'brush', paint=partial(brush_rle.decode, rle))
     if tool == 'polygon':
-        return Shape(label, 'polygon', as_points(value['points'], 3) / 100)
+        return outlined(label, 'polygon', as_points(value['points'], 0) / 100)
     if tool == 'vector':
-        path = as_points([[v['x'], v['y']] for v in value['vertices']]) / 100
-        return Shape(label, 'polygon' if value.get('closed') else 'stroke', path)
+        path = as_points([[v['x'], v['y']] for v in value['vertices']], 0) / 100
+        return outlined(label, 'polygon' if value.get('closed') else 'stroke', path)
+    if tool not in ('keypoint', 'rectangle', 'ellipse'):
+        return unusable(label, f'a region of the type {result["type"]!r}')
     origin = as_points([value['x'], value['y']])
     if tool == 'keypoint':
         return Shape(label, 'point', origin / 100)
@@ -74,31 +114,3 @@ def _shape(result: dict[str, Any], labels: list[str] | None, frame: Size | None)
     aspect = np.array(frame or (1, 1))[::-1]
     outline = rotate(outline * aspect, value.get('rotation'), origin * aspect) / aspect
     return Shape(label, 'box' if tool == 'rectangle' else 'polygon', outline / 100)
-
-
-def _paint(rle: bytes, frame: Size) -> np.ndarray:
-    """Bit-packed runs of RGBA bytes, with the mask in alpha."""
-    bits = (np.unpackbits(np.frombuffer(rle, np.uint8)) + ord('0')).tobytes()
-    position = 0
-
-    def take(count: int) -> int:
-        nonlocal position
-        position += count
-        if position > len(bits):
-            raise ValueError('a brush mask is cut short')
-        return int(bits[position - count : position], 2)
-
-    total, word = take(32), take(5) + 1
-    length_widths = [take(4) + 1 for _ in range(4)]
-    if total != frame[0] * frame[1] * 4 or word > 8:
-        raise ValueError("a brush mask does not have its image's size")
-    values = np.zeros(total, np.uint8)
-    filled = 0
-    while filled < total:
-        repeats = take(1)
-        length = take(length_widths[take(2)]) + 1
-        run = take(word) if repeats else [take(word) for _ in range(length)]
-        values[filled : filled + length] = run
-        filled += length
-    alpha = values[3::4].reshape(frame)
-    return alpha > alpha.max() // 2

@@ -9,6 +9,8 @@ from ...sam.key_names import to_meta_names
 from ...sam.vit_encoder import ViTEncoder
 from ...utils import weights
 
+GIVE_FOLDER = weights.backbone_option('model=FOLDER')
+
 
 @MODELS.register_module()
 class SAMAdapterBackbone(BaseModule):
@@ -23,7 +25,7 @@ class SAMAdapterBackbone(BaseModule):
 
     def __init__(self, model: str, size: int = 352, reduction: int = 32) -> None:
         super().__init__()
-        state = to_meta_names(weights.read_weights(weights.locate(model)))
+        state = to_meta_names(weights.read_weights(weights.locate(model, give=GIVE_FOLDER)))
         self.size = size
         self.vit = ViTEncoder(state, size).vit.requires_grad_(False)
         width = self.vit.pos_embed.shape[-1]

@@ -11,8 +11,8 @@ from mmseg.registry import MODELS
 from mmseg.utils import SampleList
 from torch import Tensor, nn
 
+from ...utils.logits import class_logits, object_log_odds
 from ..layers import BATCH_NORM, ChannelAttention, Config, resize_to
-from ..logits import object_logits
 from ..losses.targets import Targets
 
 
@@ -67,7 +67,7 @@ class ReverseAttention(nn.Module):
 
     def forward(self, x: Tensor, previous: Tensor) -> Tensor:
         previous = resize_to(previous, x.shape[2:])
-        on_object = object_logits(previous).sigmoid()[:, None].to(x.dtype)
+        on_object = object_log_odds(class_logits(previous)).sigmoid()[:, None].to(x.dtype)
         branches = [self.outside(x * (2 - on_object)), self.inside(x * (1 + on_object))]
         return previous + self.classify(self.fuse(torch.cat(branches, dim=1)))
 
@@ -81,7 +81,7 @@ class ReverseAttentionHead(BaseDecodeHead):
         channels: Width of the decoder; other inputs are projected to it.
         in_index: Where those are among the inputs; by default, in that order.
         dilations: Of ASPP.
-        **kwargs: As for any MMSeg head. The defaults are for one object class.
+        **kwargs: As for any MMSeg head. By default there is one object class, in one channel.
     """
 
     def __init__(
@@ -94,12 +94,12 @@ class ReverseAttentionHead(BaseDecodeHead):
     ) -> None:
         defaults = {
             'num_classes': 2,
-            'out_channels': 1,
-            'threshold': 0.5,
             'dropout_ratio': 0,
             'norm_cfg': BATCH_NORM,
             'loss_decode': {'type': 'SEELoss'},
         }
+        if kwargs.get('num_classes', 2) == 2:
+            defaults |= {'out_channels': 1, 'threshold': 0.5}
         super().__init__(
             list(in_channels),
             channels,
@@ -135,5 +135,5 @@ class ReverseAttentionHead(BaseDecodeHead):
         outputs = self.forward_levels(inputs)
         if not getattr(self.loss_decode, 'takes_levels', False):
             return self.loss_by_feat(outputs[-1], batch_data_samples)
-        targets = Targets.gather(batch_data_samples)
+        targets = Targets.gather(batch_data_samples, self.num_classes)
         return self.loss_decode(outputs, targets, self.align_corners)

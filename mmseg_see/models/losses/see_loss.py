@@ -7,15 +7,17 @@ import torch.nn.functional as F
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
+from ...utils import hardware
+from ...utils.logits import class_logits, object_log_odds
 from ..layers import resize_to
-from ..logits import object_logits
 from .targets import Targets
 
 
 @MODELS.register_module()
 class SEELoss(nn.Module):
-    """Partial cross-entropy on sparse marks; BCE plus IoU on masks and pseudo-labels.
+    """Partial cross-entropy on sparse marks; cross-entropy plus IoU on masks and pseudo-labels.
 
+    Every image counts alike, and the IoU is the mean over the object classes.
     Of several outputs, the finest has weight 1 and each coarser one half the next.
 
     Args:
@@ -38,49 +40,50 @@ class SEELoss(nn.Module):
     def forward(
         self, outputs: Sequence[Tensor], targets: Targets, align_corners: bool = False
     ) -> dict[str, Tensor]:
-        """``outputs`` are (N, 1 or 2, h, w) logits, coarse to fine."""
-        size = targets.labels.shape[2:]
-        with torch.autocast(targets.labels.device.type, enabled=False):
-            levels = [
-                resize_to(object_logits(x.float())[:, None], size, align_corners) for x in outputs
-            ]
-            logits = torch.cat(levels, dim=1).flatten(2)
+        """``outputs`` are a head's (N, channels, h, w), coarse to fine."""
+        size = targets.weights.shape[2:]
+        with hardware.autocast('float32', targets.labels.device):
+            levels = [resize_to(class_logits(x.float()), size, align_corners) for x in outputs]
+            logits = torch.stack(levels, dim=2).flatten(3)
             weights = targets.weights.flatten(2)
-            bce, iou = weighted_sums(logits, targets.labels.flatten(2), weights)
+            entropy, iou = weighted_sums(logits, targets.labels.flatten(3).transpose(1, 2), weights)
             level_weights = 0.5 ** torch.arange(len(outputs), device=logits.device).flip(0)
-            bce, iou = bce @ level_weights, iou @ level_weights  # (N, slots)
+            entropy, iou = entropy @ level_weights, iou @ level_weights  # (N, slots)
 
         mass = weights.sum(2)
-        dense = bce / mass.clamp(min=1e-6) + iou
-        complete, filled = targets.is_complete, mass[:, 1:] > 0
-        per_image = _mean_where(dense[:, 1:], filled, dim=1)
-        sparse = (bce[:, 0] * ~complete).sum() / (mass[:, 0] * ~complete).sum().clamp(min=1)
+        entropy = entropy / mass.clamp(min=1e-6)
+        dense, complete, filled = entropy + iou, targets.is_complete, mass > 0
+        pseudo = _mean_where(dense[:, 1:], filled[:, 1:], dim=1)
         return {
-            'loss_sparse': self.sparse_weight * sparse,
+            'loss_sparse': self.sparse_weight
+            * _mean_where(entropy[:, 0], filled[:, 0] & ~complete),
             'loss_mask': _mean_where(dense[:, 0], complete),
-            'loss_pseudo': self.pseudo_weight * _mean_where(per_image, filled.any(1)),
+            'loss_pseudo': self.pseudo_weight * _mean_where(pseudo, filled[:, 1:].any(1)),
         }
 
 
 def weighted_sums(logits: Tensor, labels: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-    """Summed BCE and soft IoU loss of every output against every label.
+    """Summed cross-entropy and soft IoU loss of every output against every label.
 
     Both are linear in the label, so all pairs come from three matrix products.
 
     Args:
-        logits: (N, outputs, pixels).
-        labels: (N, slots, pixels).
+        logits: (N, object classes, outputs, pixels), over the background's.
+        labels: (N, object classes, slots, pixels).
         weights: (N, slots, pixels).
 
     Returns:
         Two of (N, slots, outputs).
     """
-    on_object = weights * labels
+    on_class = weights[:, None] * labels
+    log_total = F.softplus(object_log_odds(logits))  # softmax's denominator
     # The logits stay on the left, or their gradient would come back transposed, and slowly.
-    bce = F.softplus(logits) @ weights.mT - logits @ on_object.mT
-    shared, predicted = (logits.sigmoid() @ torch.cat([on_object, weights], 1).mT).chunk(2, 2)
-    union = predicted + on_object.sum(2)[:, None] - shared
-    return bce.mT, (1 - (shared + 1) / (union + 1)).mT
+    entropy = log_total @ weights.mT - (logits @ on_class.mT).sum(1)
+    probabilities = torch.exp(logits - log_total[:, None])
+    both = torch.cat([on_class, weights[:, None].expand_as(on_class)], 2)
+    shared, predicted = (probabilities @ both.mT).chunk(2, 3)
+    union = predicted + on_class.sum(3)[:, :, None] - shared
+    return entropy.mT, (1 - (shared + 1) / (union + 1)).mean(1).mT
 
 
 def _mean_where(values: Tensor, chosen: Tensor, dim: int = 0) -> Tensor:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from ...utils import hardware
 from ...utils.errors import InputError
 
 
@@ -58,7 +59,7 @@ class FeatureGrouping(nn.Module):
             # Eq. 11 as printed sums over prototypes, which is 1; pixels are meant.
             share = assignment / (assignment.sum(1, keepdim=True) + 1e-8)
             update = share.transpose(1, 2) @ value
-            with torch.autocast(x.device.type, enabled=False):
+            with hardware.autocast('float32', x.device):
                 states = self.gru(update.flatten(0, 1).float(), prototypes.flatten(0, 1))
             prototypes = states.view_as(prototypes)
             if self.refine is not None:

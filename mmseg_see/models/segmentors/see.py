@@ -12,8 +12,8 @@ from mmseg.utils import OptSampleList, SampleList
 from torch import Tensor, nn
 
 from ...utils.errors import InputError, require_choice
+from ...utils.logits import class_logits, class_probabilities
 from ..layers import Config, resize_to
-from ..logits import object_logits
 from ..losses.targets import Targets
 
 ROLES = ('student', 'teacher')
@@ -21,10 +21,10 @@ ROLES = ('student', 'teacher')
 
 @MODELS.register_module()
 class SEE(BaseSegmentor):
-    """Trains any two-class ``EncoderDecoder`` on incomplete labels and pseudo-labels.
+    """Trains any ``EncoderDecoder`` on incomplete labels and pseudo-labels.
 
     ``MeanTeacherHook`` moves the teacher and ``PseudoLabelHook`` supplies the labels.
-    A plain segmentor's checkpoint loads into both networks.
+    A plain segmentor's checkpoint loads into both networks. Class 0 is the background.
 
     Args:
         segmentor: An ordinary config. Its heads' ``loss_decode`` is replaced by
@@ -33,7 +33,7 @@ class SEE(BaseSegmentor):
         predict_on: 'student' or 'teacher'.
         consistency_weight: Of a squared error to the teacher's prediction on the
             mirrored image: the paper's baseline without SAM.
-        data_preprocessor: By default the segmentor's.
+        data_preprocessor: Laid over the segmentor's own.
     """
 
     def __init__(
@@ -49,8 +49,8 @@ class SEE(BaseSegmentor):
     ) -> None:
         require_choice('predict_on', predict_on, ROLES)
         segmentor = ConfigDict(copy.deepcopy(segmentor))
-        own_preprocessor = segmentor.pop('data_preprocessor', None)
-        super().__init__(data_preprocessor or own_preprocessor, init_cfg)
+        own = segmentor.pop('data_preprocessor', None)
+        super().__init__({**(own or {}), **(data_preprocessor or {})} or None, init_cfg)
         _prepare_student_config(segmentor)
         self.student = MODELS.build(segmentor).to(memory_format=torch.channels_last)
         _require_trainable(self.student)
@@ -83,7 +83,9 @@ class SEE(BaseSegmentor):
         return self
 
     def loss(self, inputs: Tensor, data_samples: SampleList) -> dict[str, Tensor]:
-        targets = Targets.gather(data_samples, self.criterion.weigh_pixels)
+        targets = Targets.gather(
+            data_samples, self.student.num_classes, self.criterion.weigh_pixels
+        )
         inputs = inputs.contiguous(memory_format=torch.channels_last)
         features = self.student.extract_feat(inputs)
         main, *auxiliaries = _heads(self.student)
@@ -101,7 +103,7 @@ class SEE(BaseSegmentor):
     def _gap_to_teacher(self, inputs: Tensor, logits: Tensor) -> Tensor:
         with torch.no_grad():
             taught = resize_to(self.teacher(inputs.flip(3)).flip(3), logits.shape[2:])
-        ours, theirs = (object_logits(x.float()).sigmoid() for x in (logits, taught))
+        ours, theirs = (class_probabilities(class_logits(x.float())) for x in (logits, taught))
         return (ours - theirs).square().mean()
 
     def predict(self, inputs: Tensor, data_samples: OptSampleList = None) -> SampleList:
@@ -146,10 +148,10 @@ def _require_trainable(student: nn.Module) -> None:
     if not isinstance(student, EncoderDecoder):
         raise InputError(f'The student must be an EncoderDecoder, not {type(student).__name__}.')
     for head in _heads(student):
-        if getattr(head, 'num_classes', 2) != 2:
+        if not 2 <= head.num_classes == student.num_classes <= 255:
             raise InputError(
-                f'SEE separates objects from background: set num_classes=2 in '
-                f'{type(head).__name__}, not {head.num_classes}.'
+                f'{type(head).__name__} has num_classes={head.num_classes}. Give every head the '
+                'same number, from 2 to 255; the background counts as one.'
             )
 
 

@@ -7,8 +7,6 @@ from mmseg.registry import MODELS
 from mmseg.structures import SegDataSample
 from mmseg.utils import SampleList
 
-from ..logits import object_probability
-
 
 @MODELS.register_module()
 class SEETTAModel(BaseTTAModel):
@@ -22,10 +20,13 @@ class SEETTAModel(BaseTTAModel):
         return [self._merge(views) for views in data_samples_list]
 
     def _merge(self, views: SampleList) -> SegDataSample:
-        maps = [object_probability(view.seg_logits.data) for view in views]
-        probability = torch.stack(maps).mean(0, keepdim=True)
-        threshold = self.module.decode_head.threshold or 0.5
-        merged = views[0]
-        merged.seg_logits = PixelData(data=probability)
-        merged.pred_sem_seg = PixelData(data=(probability > threshold).long())
+        merged, outputs = views[0], torch.stack([view.seg_logits.data for view in views])
+        if outputs.shape[1] == 1:  # already probabilities
+            mean = outputs.mean(0)
+            classes = (mean > self.module.decode_head.threshold).long()
+        else:
+            mean = outputs.softmax(1).mean(0).log()
+            classes = mean.argmax(0, keepdim=True)
+        merged.seg_logits = PixelData(data=mean)
+        merged.pred_sem_seg = PixelData(data=classes)
         return merged

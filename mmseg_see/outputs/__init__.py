@@ -1,0 +1,1 @@
+"""Output folders, and the formats that objects are written in."""

@@ -1,0 +1,73 @@
+"""What a folder of results remembers of each image."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from ..annotations.formats.runs import count_runs
+from ..segmentation import Instance, Segmentation
+from ..utils.regions import Region
+
+
+@dataclass(frozen=True)
+class Row:
+    """One image's line in ``scores.csv`` and the report."""
+
+    name: str
+    annotation: str
+    accepted: bool
+    reason: str
+    trust: float
+    area: float  # the objects' share of the image
+    click_x: int | None = None  # where one more click would help most, in pixels
+    click_y: int | None = None
+
+
+@dataclass(frozen=True)
+class Record:
+    """All but the objects, which stay on disk until they are asked for."""
+
+    name: str  # the image's path below its folder, without the suffix
+    size: tuple[int, int]
+    image: str = ''  # where the image was, and
+    digest: str = ''  # its content; both are unknown in a folder of format version 1
+    classes: Sequence[str] = ()  # those that its objects have
+    made_from: str = ''  # changes with anything that would change the result
+    row: Row | None = None  # of a label
+    edited_file: str | None = None  # the mask or class map that a person changed
+
+    @property
+    def file_name(self) -> str:
+        return self.name + (PurePath(self.image).suffix or '.jpg')
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> 'Record':
+        row = stored['row'] and Row(**stored['row'])
+        return replace(cls(**stored), row=row, size=tuple(stored['size']))
+
+
+def objects_to_json(segmentation: Segmentation) -> list[dict[str, Any]]:
+    """Classes go by name, since a later call may number them differently."""
+    return [
+        {
+            'class': segmentation.class_names[item.category],
+            'confidence': item.confidence,
+            'box': item.region.box,
+            'runs': count_runs(item.region.pixels.ravel()),
+        }
+        for item in segmentation.objects
+    ]
+
+
+def objects_from_json(stored: list[dict[str, Any]], class_names: Sequence[str]) -> list[Instance]:
+    objects = []
+    for item in stored:
+        left, top, width, height = item['box']
+        pixels = np.repeat(np.arange(len(item['runs'])) % 2 == 1, item['runs'])
+        region = Region(top, left, pixels.reshape(height, width))
+        category = class_names.index(item['class']) if item['class'] in class_names[1:] else 1
+        objects.append(Instance(category, region, item['confidence']))
+    return objects

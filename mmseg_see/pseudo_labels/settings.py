@@ -1,0 +1,84 @@
+"""The settings of labelling, under the same names in the hook, ``label`` and ``fit``."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..sam import EmbeddingCache, Sam
+from ..utils.errors import InputError, require_choice
+from ..utils.files import PathLike
+from .ablations import TeacherOnlyLabeller
+from .embedder import Embedder
+from .labeller import Labeller
+from .prompts import Prompter
+from .selection import Selector
+from .verdict import Judge
+from .views import Views
+
+AnyLabeller = Labeller | TeacherOnlyLabeller
+
+
+@dataclass(frozen=True)
+class SamSettings:
+    """As ``Sam`` takes them; without a device, it runs where the rest does."""
+
+    model: str = 'facebook/sam-vit-huge'
+    size: int = 1024
+    precision: str | None = None
+    device: str | None = None
+
+
+@dataclass(frozen=True)
+class CacheSettings:
+    """As ``EmbeddingCache`` takes them."""
+
+    folder: PathLike | None = None
+    max_gb: float = 40
+
+
+@dataclass(frozen=True)
+class LabelSettings:
+    """Each part's class describes its own. With ``sam=None`` the teacher labels alone."""
+
+    sam: SamSettings | None = field(default_factory=SamSettings)
+    cache: CacheSettings = field(default_factory=CacheSettings)
+    teacher_views: Views = field(default_factory=Views)
+    sam_views: Views = field(default_factory=Views)
+    prompter: Prompter = field(default_factory=Prompter)
+    selector: Selector = field(default_factory=Selector)
+    judge: Judge = field(default_factory=Judge)
+
+    @classmethod
+    def parse(cls, config: Mapping[str, Any]) -> 'LabelSettings':
+        """From nested dicts, as a config holds them."""
+        parts: dict[str, Any] = {}
+        for name, given in config.items():
+            require_choice('A setting of the labeller', name, PARTS)
+            if given is None and name == 'sam':
+                parts[name] = None
+                continue
+            if not isinstance(given, Mapping | None):
+                raise InputError(f'{name} is {given!r}, but it is a group: set {name}.NAME=VALUE.')
+            for key in given or {}:
+                require_choice(f'A setting of {name}', key, [f.name for f in fields(PARTS[name])])
+            parts[name] = PARTS[name](**given or {})
+        return cls(**parts)
+
+    def build_embedder(self, device: torch.device) -> Embedder | None:
+        if self.sam is None:
+            return None
+        sam = Sam(self.sam.model, self.sam.size, self.sam.precision, self.sam.device or device)
+        return Embedder(sam, EmbeddingCache(**asdict(self.cache)))
+
+    def build_labeller(self, embedder: Embedder | None, rng: np.random.Generator) -> AnyLabeller:
+        """For one pass; ``rng`` draws SAM's views if they are random."""
+        if embedder is None:
+            return TeacherOnlyLabeller(self.judge)
+        views = self.sam_views.draw(rng)
+        return Labeller(embedder, views, self.prompter, self.selector, self.judge)
+
+
+PARTS: dict[str, Any] = {part.name: part.default_factory for part in fields(LabelSettings)}
