@@ -7,28 +7,33 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import torch
 from mmengine.config import Config
 
-from ..annotations import ReadOptions, Sample, survey
+from ..annotations import ReadOptions, Sample, Survey, survey
+from ..annotations.class_lists import ClassList
+from ..annotations.names import plain_name
 from ..checkpoints.trained import Trained
 from ..engine.checkpoint_hook import last_checkpoint
 from ..engine.estimate import estimate_cost
 from ..engine.progress_hook import QUIET
-from ..outputs.folder import claim
+from ..outputs.folder import OutputFolder, claim
 from ..outputs.labels import LabelResults
 from ..outputs.results import chosen_exports
 from ..pseudo_labels.settings import LabelSettings
 from ..utils import hardware
-from ..utils.errors import InputError
-from ..utils.files import PathLike, file_digest, text_digest
+from ..utils.errors import InputError, abridge
+from ..utils.files import PathLike, text_digest
 from ..utils.masks import encode_class_map
 from .configs import FAST_RECIPE, LOADERS, label_settings, labelling_options, load_config
 from .exporting import write_model
-from .labelling import label_into, renumbered_for
+from .labelling import label_into, with_shortcuts
+from .numbering import Inputs
 from .training import train
 
 FEWEST_STEPS, MOST_EPOCHS = 400, 100
 GPU_SIZE = 336
+EDITED, PLANNED = 'edited', 'planned_config.py'
 logger = logging.getLogger('mmseg_see')
 
 
@@ -43,6 +48,7 @@ def fit(
     size: int | None = None,
     sam: str | None = None,
     sam_size: int | None = None,
+    views: int | None = None,
     cache: PathLike | None = None,
     coco: bool = False,
     yolo: bool = False,
@@ -69,61 +75,57 @@ def fit(
     """
     if (val_images is None) != (val_masks is None):
         raise InputError('Validation needs both --val-images and --val-masks.')
-    reading, device = reading or ReadOptions(), hardware.choose_device(device)
-    shortcuts = {'sam.model': sam, 'sam.size': sam_size, 'cache.folder': cache and str(cache)}
-    options = {name: x for name, x in shortcuts.items() if x is not None} | dict(options or {})
-    found = survey(images, [(annotations, reading)]).require_sound()
+    if epochs is not None and epochs < 1:
+        raise InputError(f'epochs is {epochs}; use 1 or more.')
+    options = with_shortcuts(options, sam, sam_size, views, cache)
+    inputs = Inputs(images, annotations, reading or ReadOptions())
+    device, found = hardware.choose_device(device), inputs.survey()
     names = ['config.py', 'runs', 'model.pth', 'model.py']
     with claim(out, names, [images, annotations, val_images, val_masks]) as folder:
         results = LabelResults(folder, chosen_exports(coco=coco, yolo=yolo, labelme=labelme))
-        found = renumbered_for(results, found, images, annotations, reading)
+        results.take_in(found.samples)
+        found = inputs.keeping(results.classes_to_keep({s.name for s in found.samples}), found)
         logger.info(found.describe())
-        if not dry_run:
-            results.take_in(found.samples, found.classes)
 
-        on_gpu = device.type == 'cuda'
-        cfg = load_config(FAST_RECIPE, size=size or (GPU_SIZE if on_gpu else None))
-        cfg.train_dataloader.num_workers = 4 if on_gpu else 0
-        _size_schedule(cfg, found.samples, epochs)
-        _set_classes(cfg, found.classes)
-        # Where the files lie is left out, so that a moved folder goes on with its run.
-        placeless = load_config(cfg, {k: v for k, v in options.items() if 'cache.' not in k})
-        content = [[sample.key for sample in found.samples]]
-        sources = [_source(annotations, reading)]
-        if edited := _write_edited(results, found.samples):
-            sources.append(
-                _source(folder.path / 'edited', ReadOptions(pixels='labels', classes=found.classes))
-            )
-            content.append(edited)
-        cfg.train_dataloader.dataset.update(images=_place(images), annotations=sources)
+        cfg = _recipe(found, epochs, size, device)
+        # A run is named by settings and contents, not places, so it goes on after a move.
+        recipe = load_config(cfg, {k: v for k, v in options.items() if 'cache' not in k})
+        contents = _train_on(cfg, inputs, found, results)
         if val_images is None or val_masks is None:
             cfg.val_dataloader = cfg.val_cfg = cfg.val_evaluator = None
         else:
-            content.append(_validate_on(cfg, val_images, val_masks, reading, found.classes))
+            contents += _validate_on(cfg, val_images, val_masks, inputs.reading, found.classes)
         cfg = load_config(cfg, QUIET | options)
         closing = _closing_settings(cfg, options)
-
-        # The finished model's config stays until there is a new model.
-        planned = 'planned_config.py' if folder.holds('model.pth') else 'config.py'
-        if dry_run or planned == 'config.py':
-            folder.reserve([planned])
-            folder.write(planned, cfg.pretty_text)
+        text = cfg.pretty_text
+        plan = _write_plan(text, folder)
         logger.info(estimate_cost(cfg, found.samples, closing, device))
         if dry_run:
-            logger.info(f'Config: {folder.path / planned}')
+            logger.info(f'Config: {plan}')
             return None
 
-        run = folder.path / 'runs' / text_digest(placeless.pretty_text, content)[:12]
-        last = last_checkpoint(run)
-        if last is None or last.name != f'epoch_{cfg.train_cfg.max_epochs}.pth':
-            last = train(cfg, run, resume=last is not None, device=device)
-        checkpoint = next(run.glob('best_*.pth'), last)
-        assert checkpoint is not None
+        run = folder.path / 'runs' / text_digest(recipe.to_dict(), contents)[:12]
+        checkpoint = _finish_run(cfg, run, device)
         write_model(Trained.load(checkpoint), folder)
-        folder.write('config.py', cfg.pretty_text)
-        teacher = Trained.load(checkpoint, role='teacher'), file_digest(checkpoint)
+        folder.write('config.py', text)
+        if folder.holds(PLANNED):
+            folder.remove(PLANNED)
+        results.set_classes(found.classes)
+        teacher = Trained.load(checkpoint, role='teacher')
         label_into(results, found.samples, closing, device, teacher)
         return folder.path / 'model.pth'
+
+
+def _recipe(found: Survey, epochs: int | None, size: int | None, device: torch.device) -> Config:
+    """The fast recipe, sized to the data and the hardware."""
+    on_gpu = device.type == 'cuda'
+    cfg = load_config(FAST_RECIPE, size=size or (GPU_SIZE if on_gpu else None))
+    cfg.train_dataloader.num_workers = 4 if on_gpu else 0
+    _size_schedule(cfg, found.samples, epochs)
+    cfg.model.segmentor.decode_head.num_classes = len(found.classes)
+    for name in LOADERS:
+        cfg[name].dataset.metainfo = {'classes': found.classes}
+    return cfg
 
 
 def _size_schedule(cfg: Config, samples: list[Sample], epochs: int | None) -> None:
@@ -137,39 +139,76 @@ def _size_schedule(cfg: Config, samples: list[Sample], epochs: int | None) -> No
     cfg.default_hooks.checkpoint.interval = cfg.train_cfg.val_interval = math.ceil(50 / steps)
 
 
-def _set_classes(cfg: Config, classes: tuple[str, ...]) -> None:
-    cfg.model.segmentor.decode_head.num_classes = len(classes)
-    for name in LOADERS:
-        cfg[name].dataset.metainfo = {'classes': classes}
+def _train_on(cfg: Config, inputs: Inputs, found: Survey, results: LabelResults) -> list[str]:
+    """Return the digests of the training images, their annotations and their edited masks."""
+    sources = [_source(inputs.annotations, inputs.reading)]
+    edited = [sample.name for sample in found.samples if results.is_edited(sample.name)]
+    _write_edited(results, edited, found.classes)
+    if edited:
+        as_indices = ReadOptions(pixels='labels', classes=found.classes)
+        sources.append(_source(results.folder.path / EDITED, as_indices))
+    cfg.train_dataloader.dataset.update(images=_place(inputs.images), annotations=sources)
+    return [s.key for s in found.samples] + [results.records[name].made_from for name in edited]
 
 
-def _write_edited(results: LabelResults, samples: Sequence[Sample]) -> list[str]:
-    """Give the masks that were edited by hand a folder to train from; return their digests."""
-    folder, names = results.folder, [s.name for s in samples if results.is_edited(s.name)]
+def _write_edited(results: LabelResults, names: Sequence[str], classes: Sequence[str]) -> None:
+    """Give the masks that were edited by hand a folder to train from."""
+    folder, files = results.folder, {f'{EDITED}/{name}.png': name for name in names}
     if names:
-        folder.reserve(['edited'])
-    files = {f'edited/{name}.png': name for name in names}
-    for stale in [file for file in folder.ledger.digests if file.startswith('edited/')]:
-        if stale not in files:
-            folder.remove(stale)
+        folder.reserve([EDITED])
+    for file in list(folder.ledger.digests):
+        if file.startswith(f'{EDITED}/') and file not in files:
+            folder.remove(file)
     for file, name in files.items():
-        folder.write(file, encode_class_map(results.read(name).classes))
-    return [results.records[name].made_from for name in names]
+        folder.write(file, encode_class_map(results.read(name, classes).classes))
 
 
 def _validate_on(
     cfg: Config, images: PathLike, masks: PathLike, reading: ReadOptions, classes: tuple[str, ...]
 ) -> list[str]:
-    """Return the keys of the validation images."""
-    merge = len(classes) == 2
-    reading = ReadOptions(
-        pixels='masks', classes=reading.classes or (() if merge else classes), merge_classes=merge
-    )
+    """Return the digests of the validation images and their masks."""
+    reading = _reading_of_masks(Path(masks), reading, classes)
+    found = survey(images, [(masks, reading)], first_classes=classes).require_sound()
+    if unknown := found.classes[len(classes) :]:
+        raise InputError(
+            f'{masks}: has the classes {abridge(unknown)}, which the annotations lack. '
+            'List them with --classes, or name them with --background.'
+        )
     for loader in (cfg.val_dataloader, cfg.test_dataloader):
         loader.dataset.update(images=_place(images), annotations=_source(masks, reading))
-    cfg.default_hooks.checkpoint.update(save_best='S' if merge else 'mIoU', rule='greater')
-    found = survey(images, [(masks, reading)], first_classes=classes).require_sound()
-    return [sample.key for sample in found.samples]
+    measure = 'mIoU' if len(classes) > 2 else 'S'
+    cfg.default_hooks.checkpoint.update(save_best=measure, rule='greater')
+    return ['validation', *(sample.key for sample in found.samples)]
+
+
+def _reading_of_masks(masks: Path, reading: ReadOptions, classes: tuple[str, ...]) -> ReadOptions:
+    """Their values mean what their own list says, or else what they mean in training."""
+    own = ClassList.near(masks) if masks.is_dir() else None
+    named = set(map(plain_name, (own or reading.class_list).names))
+    return ReadOptions(
+        pixels='masks',
+        classes=() if own else reading.classes or (classes if len(classes) > 2 else ()),
+        foreground=[name for name in reading.foreground if plain_name(name) in named],
+        background=[name for name in reading.background if plain_name(name) in named],
+        merge_classes=len(classes) == 2,
+    )
+
+
+def _write_plan(config_text: str, folder: OutputFolder) -> Path:
+    """A finished model's config stays until there is a new model."""
+    name = PLANNED if folder.holds('model.pth') else 'config.py'
+    folder.reserve([name])
+    folder.write(name, config_text)
+    return folder.path / name
+
+
+def _finish_run(cfg: Config, run: Path, device: torch.device) -> Path:
+    """Train whatever is left of it, and return its best checkpoint, or else its last."""
+    last = last_checkpoint(run)
+    if last is None or last.name != f'epoch_{cfg.train_cfg.max_epochs}.pth':
+        last = train(cfg, run, resume=last is not None, device=device)
+    assert last is not None
+    return next(run.glob('best_*.pth'), last)
 
 
 def _closing_settings(cfg: Config, options: Mapping[str, Any]) -> LabelSettings:

@@ -4,14 +4,13 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
 from .. import __version__
-from ..annotations import ReadOptions, Sample, Supervision, Survey, survey
+from ..annotations import ReadOptions, Sample, Supervision
 from ..outputs.folder import claim
 from ..outputs.labels import LabelResults, record_of
 from ..outputs.records import Row
@@ -28,6 +27,7 @@ from ..utils.errors import InputError
 from ..utils.files import PathLike, file_digest, text_digest
 from ..utils.progress import map_ahead, progress
 from .configs import label_settings
+from .numbering import Inputs
 
 if TYPE_CHECKING:
     from ..checkpoints.trained import Trained
@@ -78,47 +78,52 @@ def label(
     Returns:
         The rows of ``scores.csv``, least trusted first.
     """
-    shortcuts = {'sam.model': sam, 'sam.size': sam_size, 'sam_views.count': views}
-    shortcuts['cache.folder'] = str(cache) if cache else None
-    given = {name: value for name, value in shortcuts.items() if value is not None}
-    settings, device = label_settings(given | dict(options or {})), hardware.choose_device(device)
-    if settings.sam is None and checkpoint is None:
-        raise InputError('With sam=None only a teacher can label. Give one with --checkpoint.')
-    reading, trained = reading or ReadOptions(), None
+    settings = label_settings(with_shortcuts(options, sam, sam_size, views, cache))
+    inputs = Inputs(images, annotations, reading or ReadOptions())
+    device, trained = hardware.choose_device(device), _load_teacher(checkpoint, settings)
+    found = inputs.survey_for_teacher(trained.class_names) if trained else inputs.survey()
+    names = {s.name for s in found.samples if trained or s.supervision is not Supervision.NONE}
+    with claim(out, ['masks'], [images, annotations, checkpoint]) as folder:
+        results = LabelResults(folder, chosen_exports(coco=coco, yolo=yolo, labelme=labelme))
+        results.take_in(found.samples)
+        redone = results.records if prune else names
+        if trained:
+            results.require_classes(found.classes, redone)
+        else:
+            found = inputs.keeping(results.classes_to_keep(redone), found)
+        logger.info(found.describe())
+        if prune:
+            results.prune(names)
+        results.set_classes(found.classes)
+        samples = [sample for sample in found.samples if sample.name in names]
+        return label_into(results, samples, settings, device, trained)
+
+
+def with_shortcuts(
+    options: Mapping[str, Any] | None,
+    sam: str | None,
+    sam_size: int | None,
+    views: int | None,
+    cache: PathLike | None,
+) -> dict[str, Any]:
+    """``options``, and the settings that have arguments of their own."""
+    shortcuts = {
+        'sam.model': sam and str(sam),
+        'sam.size': sam_size,
+        'sam_views.count': views,
+        'cache.folder': cache and str(cache),
+    }
+    return {name: x for name, x in shortcuts.items() if x is not None} | dict(options or {})
+
+
+def _load_teacher(checkpoint: PathLike | None, settings: LabelSettings) -> 'Trained | None':
     if checkpoint is not None:
         from ..checkpoints.trained import Trained  # MMSeg is slow to import
 
-        trained = Trained.load(checkpoint, role='teacher')
-    found = _survey_for(trained, images, annotations, reading)
-    with claim(out, ['masks'], [images, annotations, checkpoint]) as folder:
-        results = LabelResults(folder, chosen_exports(coco=coco, yolo=yolo, labelme=labelme))
-        if trained is None:
-            found = renumbered_for(results, found, images, annotations, reading, prune)
-        elif results.classes_to_keep({s.name for s in found.samples}) not in ((), found.classes):
-            raise InputError(f"{out}: holds masks of other classes than the checkpoint's.")
-        logger.info(found.describe())
-        results.take_in(found.samples, found.classes)
-        samples = [s for s in found.samples if trained or s.supervision is not Supervision.NONE]
-        if prune:
-            results.prune({sample.name for sample in samples})
-        teacher = trained and checkpoint and (trained, file_digest(Path(checkpoint)))
-        return label_into(results, samples, settings, device, teacher or None)
-
-
-def renumbered_for(
-    results: LabelResults,
-    found: Survey,
-    images: PathLike,
-    annotations: PathLike,
-    reading: ReadOptions,
-    prune: bool = False,
-) -> Survey:
-    """The survey with its classes numbered as in the masks that stay in the folder."""
-    annotated = {s.name for s in found.samples if s.supervision is not Supervision.NONE}
-    kept = results.classes_to_keep(results.records if prune else annotated)
-    if found.classes[: len(kept)] == kept:
-        return found
-    return survey(images, [(annotations, reading)], first_classes=kept).require_sound()
+        return Trained.load(checkpoint, role='teacher')
+    if settings.sam is None:
+        raise InputError('With sam=None only a teacher can label. Give one with --checkpoint.')
+    return None
 
 
 def label_into(
@@ -126,18 +131,18 @@ def label_into(
     samples: Sequence[Sample],
     settings: LabelSettings,
     device: torch.device,
-    model: 'tuple[Trained, str] | None' = None,
+    trained: 'Trained | None' = None,
 ) -> list[Row]:
-    """Label those that are out of date. ``model`` is a trained teacher and its digest."""
+    """Label those that are out of date, with the help of a trained teacher if there is one."""
     rng, size, teacher = np.random.default_rng((0,)), LABEL_SIZE, None
     views, embedder = settings.teacher_views.draw(rng), settings.build_embedder(device)
-    if model is not None:
-        size = model[0].size
-        teacher = VotingNetwork(model[0].frozen(device=device), size, views)
+    if trained is not None:
+        size, network = trained.size, trained.frozen(device=device)
+        teacher = VotingNetwork(lambda images: trained.checked(network(images)), size, views)
     method = replace(settings, sam=None, cache=LabelSettings().cache)
     is_weak = any(sample.supervision is not Supervision.COMPLETE for sample in samples)
     sam = embedder.sam.fingerprint if embedder and is_weak else None
-    recipe = text_digest(__version__, method, sam, model and model[1])
+    recipe = text_digest(__version__, method, sam, trained and file_digest(trained.path))
 
     def made_from(sample: Sample) -> str:
         given = sample.supervision is Supervision.COMPLETE
@@ -160,18 +165,6 @@ def label_into(
     for _ in progress(written, 'Labelling', len(changed)):
         pass
     return results.write_lists()
-
-
-def _survey_for(
-    trained: 'Trained | None', images: PathLike, annotations: PathLike, reading: ReadOptions
-) -> Survey:
-    """A teacher's classes keep their numbers. To one that knows a single class, all are that."""
-    classes = trained.class_names if trained else ()
-    if len(classes) == 2:
-        reading = replace(reading, merge_classes=True)
-    elif classes and reading.merge_classes:
-        raise InputError('The checkpoint has several classes; leave out --merge-classes.')
-    return survey(images, [(annotations, reading)], first_classes=classes).require_sound()
 
 
 def _write_given(results: LabelResults, sample: Sample, made_from: str) -> None:

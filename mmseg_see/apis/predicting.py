@@ -2,17 +2,20 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from torch import Tensor
 
 from ..annotations.photos import describe_skipped, find_photos, find_skipped
+from ..outputs.edits import absorb_edits
 from ..outputs.folder import claim
 from ..outputs.migration import migrate
 from ..outputs.records import Record
 from ..outputs.results import Results, chosen_exports
 from ..review import pictures
+from ..segmentation import Segmentation
 from ..utils.errors import InputError, raise_faults
 from ..utils.files import PathLike, file_digest
 from ..utils.hardware import Device
@@ -46,7 +49,7 @@ def predict(
 
     Args:
         images: A folder of images, or one.
-        out: The output folder. What it holds of other images stays.
+        out: The output folder. What it holds of other images stays, and so do edited masks.
         overlays: Also write ``overlays/``, the masks drawn on the images.
         coco: Also write ``coco.json``; ``yolo`` and ``labelme`` write folders of those names.
 
@@ -65,7 +68,9 @@ def predict(
         folder.reserve(['probabilities', 'objects.csv', *(['overlays'] if overlays else [])])
         results = Results(folder, chosen_exports(coco=coco, yolo=yolo, labelme=labelme))
         migrate(results)
-        _require_room(results, photos, predictor.class_names)
+        results.refuse_other_images(_other_images(results, photos))
+        absorb_edits(results)
+        results.require_classes(predictor.class_names, photos)
         results.set_classes(predictor.class_names)
         faults = _predict_all(predictor, photos, results, overlays)
         folder.write('objects.csv', encode_csv(COLUMNS, _object_rows(results)))
@@ -74,15 +79,9 @@ def predict(
     return len(photos)
 
 
-def _require_room(results: Results, photos: dict[str, Path], classes: tuple[str, ...]) -> None:
+def _other_images(results: Results, photos: dict[str, Path]) -> list[Record]:
     known = (results.records[name] for name in photos if name in results.records)
-    clashes = [x for x in known if x.digest and x.digest != file_digest(photos[x.name])]
-    results.refuse_other_images(clashes)
-    if (kept := results.classes_to_keep(photos)) and kept != classes:
-        raise InputError(
-            f'{results.folder.path}: holds the masks of a model with other classes. '
-            'Choose another output folder.'
-        )
+    return [x for x in known if x.digest and x.digest != file_digest(photos[x.name])]
 
 
 def _predict_all(
@@ -108,8 +107,12 @@ def _predict_all(
 
     def write(item: tuple[Record, Tensor]) -> None:
         record, logits = item
-        found = predictor.conclude(logits, record.size)
-        levels = (found.probability * 255).round().astype(np.uint8)
+        prediction = predictor.conclude(logits, record.size)
+        found: Segmentation = prediction
+        if results.is_edited(record.name):
+            record = replace(results.records[record.name], image=record.image, digest=record.digest)
+            found = results.read(record.name)
+        levels = (prediction.probability * 255).round().astype(np.uint8)
         files = {f'probabilities/{record.name}.png': encode_image(levels, '.png')}
         if overlays:
             drawn = pictures.with_mask(read_rgb(photos[record.name]), found.classes)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import torch
@@ -54,10 +55,10 @@ class Predictor:
         if min_area < 0:
             raise InputError(f'The smallest area is {min_area}; use 0 or more pixels.')
         trained = Trained.load(checkpoint, config=config)
-        self.checkpoint, self.class_names = checkpoint, trained.class_names
+        self._trained, self.class_names = trained, trained.class_names
         self.threshold, self.min_area = threshold or trained.threshold, min_area
         self._network = trained.frozen(device=device)
-        self._resize = trained.resize | (
+        self._resize: dict[str, Any] = trained.resize | (
             {'scale': (size, size), 'keep_ratio': False} if size else {}
         )
 
@@ -82,9 +83,7 @@ class Predictor:
         logits: list[Tensor] = []
         for _, alike in groupby(inputs, size_of):
             batch = self._network(torch.from_numpy(np.stack(list(alike))).permute(0, 3, 1, 2))
-            if not batch.isfinite().all():
-                raise InputError(f'{self.checkpoint}: is damaged; the model predicts NaN.')
-            logits += batch.cpu()
+            logits += self._trained.checked(batch).cpu()
         return logits
 
     def conclude(self, logits: Tensor, size: Size) -> Prediction:

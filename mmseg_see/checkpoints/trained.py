@@ -33,6 +33,7 @@ class Trained:
     config: dict[str, Any]  # builds ``segmentor``
     resize: dict[str, Any]  # the step of its test pipeline that sets the input's size
     class_names: tuple[str, ...]  # the background first
+    path: Path  # of the checkpoint
 
     @classmethod
     def load(
@@ -69,7 +70,7 @@ class Trained:
             segmentor.load_state_dict(state)
             segmentor.eval()
             names = _class_names(stored.get('meta', {}), segmentor.num_classes)
-            return cls(segmentor, model, resize_step(pipeline), names)
+            return cls(segmentor, model, resize_step(pipeline), names, Path(checkpoint))
 
     @property
     def size(self) -> Size:
@@ -85,6 +86,12 @@ class Trained:
     def frozen(self, precision: str = 'auto', device: hardware.Device = None) -> FrozenSegmentor:
         segmentor = self.segmentor.to(hardware.choose_device(device))
         return FrozenSegmentor(segmentor, segmentor.data_preprocessor, precision)
+
+    def checked(self, logits: torch.Tensor) -> torch.Tensor:
+        """Finite weights can give NaN too, which would pass for an empty mask."""
+        if not logits.isfinite().all():
+            raise InputError(f'{self.path}: is damaged; the model predicts NaN.')
+        return logits
 
 
 def require_finite(state: Mapping[str, Any], source: object) -> None:

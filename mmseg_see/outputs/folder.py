@@ -17,6 +17,7 @@ from ..utils.files import (
     PathLike,
     file_digest,
     owned_names,
+    remove_partial_files,
     to_bytes,
     write_atomically,
     write_record,
@@ -122,6 +123,8 @@ def claim(
     with locked(Path(out)):
         folder = OutputFolder(Path(out), inputs)
         folder.reserve(names)
+        for parent in {(folder.path / name).parent for name in folder.ledger.digests}:
+            remove_partial_files(parent)
         try:
             yield folder
         finally:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..segmentation import Segmentation
+from ..utils.files import portable_name
 from ..utils.images import encode_image
 from ..utils.regions import Region
 from .folder import OutputFolder
@@ -25,6 +26,7 @@ def write(
 ) -> None:
     for record, segmentation in results:
         here = (folder.path / file_of(record.name)).parent.resolve()
+        image = os.path.relpath(record.image, here) if record.image else record.file_name
         shapes = [
             {'label': class_names[item.category], 'group_id': number, 'flags': {}}
             | _shape(item.region)
@@ -34,7 +36,7 @@ def write(
             'version': LABELME_VERSION,
             'flags': {},
             'shapes': shapes,
-            'imagePath': os.path.relpath(record.image, here) if record.image else record.file_name,
+            'imagePath': portable_name(image),
             'imageData': None,
             'imageHeight': record.size[0],
             'imageWidth': record.size[1],

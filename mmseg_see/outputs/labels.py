@@ -1,6 +1,5 @@
 """What ``label`` and ``fit`` keep beside the masks: scores, uncertainty and the report."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import astuple, fields, replace
 from pathlib import Path
@@ -11,7 +10,8 @@ from ..annotations import Annotation, Sample
 from ..review import pictures
 from ..review.report import render_report
 from ..segmentation import Segmentation
-from ..utils.errors import InputError, abridge
+from ..utils.errors import InputError
+from ..utils.files import portable_name
 from ..utils.images import encode_image, read_rgb, resize, size_of
 from ..utils.spreadsheet import encode_csv
 from .edits import absorb_edits
@@ -22,7 +22,6 @@ from .results import Results, picture_of
 
 PANEL_SIDE = 256
 NO_DOUBT = np.zeros((1, 1), np.float32)
-logger = logging.getLogger('mmseg_see')
 
 
 class LabelResults(Results):
@@ -35,37 +34,20 @@ class LabelResults(Results):
         super().__init__(folder, exports)
         migrate(self)
 
-    def take_in(self, samples: Sequence[Sample], class_names: Sequence[str]) -> None:
+    def take_in(self, samples: Sequence[Sample]) -> None:
         """Get ready for these images, and note the masks that were edited since the last call."""
         known = [(self.records[s.name], record_of(s)) for s in samples if s.name in self.records]
-        # An image may be retouched where it lies, or moved; both at once make it another.
-        self.refuse_other_images(
-            [
-                old
-                for old, new in known
-                if old.digest not in ('', new.digest) and old.image != new.image
-            ]
-        )
+        self.refuse_other_images([old for old, new in known if _is_other_image(old, new)])
         for old, new in known:
             if old.image != new.image:
-                self.remember(replace(old, image=new.image, digest=new.digest), self.read(old.name))
-        self.set_classes(class_names)
+                self.update(replace(old, image=new.image, digest=new.digest))
         for name in absorb_edits(self, map(record_of, samples)):
             record = self.records[name]
-            there = Path(record.image).is_file()
-            image = read_rgb(Path(record.image)) if there else np.zeros((*record.size, 3), np.uint8)
-            for file, content in _pictures(
-                name, image, Annotation(), self.read(name), NO_DOUBT
-            ).items():
+            path = Path(record.image)
+            image = read_rgb(path) if path.is_file() else np.zeros((*record.size, 3), np.uint8)
+            files = _pictures(name, image, Annotation(), self.read(name), NO_DOUBT)
+            for file, content in files.items():
                 self.folder.write(file, content)
-        if edited := [name for name, record in self.records.items() if record.edited_file]:
-            logger.info(
-                f'{len(edited)} masks were edited by hand and count as finished: '
-                f'{abridge(sorted(edited))}. Delete one to have it made anew.'
-            )
-
-    def is_edited(self, name: str) -> bool:
-        return name in self.records and self.records[name].edited_file is not None
 
     def write_label(
         self,
@@ -81,12 +63,17 @@ class LabelResults(Results):
 
     def write_lists(self) -> list[Row]:
         """Everything that covers all images. Returns their rows, least trusted first."""
-        rows = (self.records[name].row for name in sorted(self.records))
+        rows = (record.row for record in self.listed())
         ranked = sorted(filter(None, rows), key=lambda row: row.trust)
         header = [column.name for column in fields(Row)]
         self.folder.write('scores.csv', encode_csv(header, map(astuple, ranked)))
         items = [
-            vars(row) | {'picture': picture_of(row.name), 'size': self.records[row.name].size}
+            vars(row)
+            | {
+                'name': portable_name(row.name),
+                'picture': picture_of(row.name),
+                'size': self.records[row.name].size,
+            }
             for row in ranked
         ]
         self.folder.write('report.html', render_report(items))
@@ -97,6 +84,13 @@ class LabelResults(Results):
 def record_of(sample: Sample, made_from: str = '', row: Row | None = None) -> Record:
     image = str(sample.path.absolute())
     return Record(sample.name, sample.size, image, sample.digest, made_from=made_from, row=row)
+
+
+def _is_other_image(old: Record, new: Record) -> bool:
+    """An image may be retouched where it lies, or moved; both at once make it another."""
+    if old.edited_file and old.size != new.size:  # the edit stays, and would not fit
+        return True
+    return old.digest not in ('', new.digest) and old.image != new.image
 
 
 def _pictures(

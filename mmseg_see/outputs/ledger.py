@@ -6,7 +6,7 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from ..utils.files import write_atomically
+from ..utils.files import local_name, write_atomically
 
 
 class Ledger:
@@ -24,7 +24,7 @@ class Ledger:
         for line in path.read_bytes().splitlines() if path.exists() else []:
             with suppress(ValueError):  # cut short by a kill
                 name, digest = json.loads(line)
-                self.digests[name].append(digest)
+                self.digests[local_name(name)].append(digest)
 
     def announce(self, name: str, digest: str) -> None:
         with self._lock, self.path.open('a', encoding='ascii') as file:

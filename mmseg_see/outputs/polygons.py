@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 from ..utils.regions import Region
 
 FEWEST_POINTS = 5  # readers take four for a turned box
+BEND = (0.01, 0.003)  # keeps a bridge off the pixels' centres, which would count as inside
 
 
 def outlines_of(region: Region) -> list[np.ndarray]:
@@ -25,7 +26,8 @@ def as_one_polygon(outlines: list[np.ndarray]) -> np.ndarray:
         theirs = int(distances.argmin())
         ours = nearest[theirs]
         loop = np.vstack([other[theirs:], other[: theirs + 1]])
-        polygon = np.vstack([polygon[: ours + 1], loop, polygon[ours:]])
+        middle = (polygon[ours] + other[theirs]) / 2 + BEND
+        polygon = np.vstack([polygon[: ours + 1], middle, loop, middle, polygon[ours:]])
     while len(polygon) < FEWEST_POINTS:
         polygon = np.vstack([polygon, (polygon[-1] + polygon[0]) / 2])
     return polygon

@@ -9,7 +9,10 @@ import numpy as np
 
 from ..annotations.formats.runs import count_runs
 from ..segmentation import Instance, Segmentation
+from ..utils.files import local_name, portable_name
 from ..utils.regions import Region
+
+FILE_NAMES = ('name', 'image', 'edited_file')  # among the fields of a record
 
 
 @dataclass(frozen=True)
@@ -41,12 +44,15 @@ class Record:
 
     @property
     def file_name(self) -> str:
-        return self.name + (PurePath(self.image).suffix or '.jpg')
+        """The image's path below its folder. ``name`` may spell its accents another way."""
+        parts = PurePath(self.image).parts[-1 - self.name.count('/') :]
+        return portable_name('/'.join(parts) or f'{self.name}.jpg')
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> 'Record':
-        row = stored['row'] and Row(**stored['row'])
-        return replace(cls(**stored), row=row, size=tuple(stored['size']))
+        files: dict[str, Any] = {key: stored[key] and local_name(stored[key]) for key in FILE_NAMES}
+        row = stored['row'] and replace(Row(**stored['row']), name=files['name'])
+        return replace(cls(**stored | files), row=row, size=tuple(stored['size']))
 
 
 def objects_to_json(segmentation: Segmentation) -> list[dict[str, Any]]:
@@ -68,6 +74,7 @@ def objects_from_json(stored: list[dict[str, Any]], class_names: Sequence[str]) 
         left, top, width, height = item['box']
         pixels = np.repeat(np.arange(len(item['runs'])) % 2 == 1, item['runs'])
         region = Region(top, left, pixels.reshape(height, width))
+        # Under --merge-classes the name is not listed, and there is only one class.
         category = class_names.index(item['class']) if item['class'] in class_names[1:] else 1
         objects.append(Instance(category, region, item['confidence']))
     return objects

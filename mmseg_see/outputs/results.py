@@ -8,7 +8,7 @@ from pathlib import Path
 from ..annotations import ONE_CLASS
 from ..segmentation import Segmentation
 from ..utils.errors import InputError, abridge
-from ..utils.files import read_record, text_digest, write_record
+from ..utils.files import portable_name, read_record, text_digest, write_record
 from ..utils.images import encode_image
 from ..utils.masks import encode_class_map
 from . import coco, labelme, yolo
@@ -16,6 +16,7 @@ from .folder import OutputFolder
 from .records import Record, objects_from_json, objects_to_json
 
 RECORDS = '.records'
+CLASS_RECORD = f'{RECORDS}/.classes.json'
 EXPORTS = {'coco': 'coco.json', 'yolo': 'yolo', 'labelme': 'labelme'}
 logger = logging.getLogger('mmseg_see')
 
@@ -34,7 +35,7 @@ def class_map_of(name: str) -> str:
 
 def picture_of(name: str) -> str:
     """Hashed, so that no file name can end up in a URL."""
-    return f'report_files/{text_digest(name)}.jpg'
+    return f'report_files/{text_digest(portable_name(name))}.jpg'
 
 
 class Results:
@@ -49,30 +50,61 @@ class Results:
         self.folder = folder
         self.exports = [x for x, name in EXPORTS.items() if x in exports or folder.holds(name)]
         folder.reserve(['masks', RECORDS, *(EXPORTS[name] for name in self.exports)])
-        stored = map(read_record, (folder.path / RECORDS).glob('[!.]*.json'))
-        self.records = {x['record']['name']: Record.from_json(x['record']) for x in stored}
-        listing = folder.path / RECORDS / '.classes.json'
-        self.class_names = tuple(read_record(listing)['names'] if listing.exists() else ONE_CLASS)
+        paths = (folder.path / RECORDS).glob('[!.]*.json')
+        records = (Record.from_json(read_record(path)['record']) for path in paths)
+        self.records = {record.name: record for record in records}
+        path = folder.path / CLASS_RECORD
+        listing = read_record(path) if path.exists() else {}
+        self.class_names = tuple(listing.get('names', ONE_CLASS))
+        # The same, unless classes are merged: then what they were, to go back to.
+        self.numbering = tuple(listing.get('numbering', ONE_CLASS))
+        self._is_renumbering = listing.get('is_renumbering', False)
 
     def classes_to_keep(self, redone: Collection[str]) -> tuple[str, ...]:
-        """The class names that must keep their numbers, for the sake of masks that stay."""
-        stays = any(
-            x.edited_file or x.name not in redone for x in self.records.values() if x.classes
-        )
-        return self.class_names if stays and self.class_names != ONE_CLASS else ()
+        """The class names that the masks that stay need, in their order; none if none stay."""
+        staying = (x for x in self.records.values() if x.edited_file or x.name not in redone)
+        used = {name for record in staying for name in record.classes}
+        first = self.numbering if used & set(self.numbering) else ONE_CLASS[:1]
+        return (*first, *sorted(used - set(first))) if used else ()
 
-    def set_classes(self, names: Sequence[str]) -> None:
-        """Renumber the class maps that are there, if need be."""
-        before, self.class_names = self.class_names, tuple(names)
-        if self.has_class_maps:
+    def require_classes(self, names: tuple[str, ...], redone: Collection[str]) -> None:
+        """For a model, whose classes cannot be numbered to suit the masks that stay."""
+        kept = self.classes_to_keep(redone)
+        is_one_class = len(kept) == len(names) == 2 and ONE_CLASS in (kept, names)
+        if names[: len(kept)] != kept and not is_one_class:
+            raise InputError(
+                f'{self.folder.path}: holds masks of {abridge(kept[1:], 30)}, but the checkpoint '
+                f'has {abridge(names[1:], 30)}. Choose another output folder.'
+            )
+
+    def set_classes(self, names: tuple[str, ...]) -> None:
+        """Write ``classes.txt``, and renumber the class maps that are there."""
+        if len(names) > 2:
             self.folder.reserve(['classes', 'classes.txt'])
+        is_changed = self._is_renumbering or names != self.class_names
+        self.class_names = names
+        self.numbering = self.numbering if names == ONE_CLASS else names
+        if is_changed:
+            self._store_classes(is_renumbering=True)  # so that a rerun finishes this after a kill
+            for record in list(self.records.values()):
+                self._renumber(record)
+            self._store_classes(is_renumbering=False)
+        if self.has_class_maps:
             self.folder.write('classes.txt', ''.join(f'{name}\n' for name in names))
         elif self.folder.holds('classes.txt'):
             self.folder.remove('classes.txt')
-        if len(before) == 2 or before != self.class_names[: len(before)]:
-            for name in self.records if before != self.class_names else ():
-                self._write_class_map(name, self.read(name))
-        write_record(self.folder.path / RECORDS / '.classes.json', {'names': self.class_names})
+
+    def _renumber(self, record: Record) -> None:
+        found = self.read(record.name)
+        if not self.has_class_maps and ONE_CLASS[1] in record.classes:
+            self.remember(record, found)  # an unnamed object is of the only class
+        if record.edited_file != class_map_of(record.name):
+            self._write_class_map(record.name, found)
+
+    def _store_classes(self, is_renumbering: bool) -> None:
+        self._is_renumbering = is_renumbering
+        listing = {'names': self.class_names, 'numbering': self.numbering}
+        write_record(self.folder.path / CLASS_RECORD, listing | {'is_renumbering': is_renumbering})
 
     @property
     def has_class_maps(self) -> bool:
@@ -86,6 +118,9 @@ class Results:
                 'Choose another output folder.'
             )
 
+    def is_edited(self, name: str) -> bool:
+        return name in self.records and self.records[name].edited_file is not None
+
     def is_current(self, name: str, made_from: str) -> bool:
         record = self.records.get(name)
         files = [mask_of(name), *([class_map_of(name)] if self.has_class_maps else [])]
@@ -98,7 +133,7 @@ class Results:
         """One image's mask, class map and record, and ``others`` of its files by name."""
         name = record.name
         if name in self.records:  # until all is written, a rerun must redo this image
-            self.remember(replace(self.records[name], made_from=''), self.read(name))
+            self.update(replace(self.records[name], made_from=''))
         if record.edited_file != mask_of(name):
             self.folder.write(mask_of(name), encode_image(segmentation.mask, '.png'))
         if record.edited_file != class_map_of(name):
@@ -107,12 +142,19 @@ class Results:
             self.folder.write(file, content)
         return self.remember(record, segmentation)
 
-    def read(self, name: str) -> Segmentation:
-        objects = objects_from_json(read_record(self._path(name))['objects'], self.class_names)
-        return Segmentation(self.records[name].size, self.class_names, objects)
+    def read(self, name: str, class_names: Sequence[str] = ()) -> Segmentation:
+        """Numbered by ``class_names``; by default the folder's."""
+        names = class_names or self.class_names
+        objects = objects_from_json(read_record(self._path(name))['objects'], names)
+        return Segmentation(self.records[name].size, names, objects)
+
+    def listed(self) -> list[Record]:
+        """By name, and without the images whose masks the user has deleted."""
+        names = sorted(n for n in self.records if (self.folder.path / mask_of(n)).exists())
+        return [self.records[name] for name in names]
 
     def read_all(self) -> Iterator[tuple[Record, Segmentation]]:
-        return ((self.records[name], self.read(name)) for name in sorted(self.records))
+        return ((record, self.read(record.name)) for record in self.listed())
 
     def prune(self, kept: Collection[str]) -> None:
         """Delete the results of all other images, unless their masks were edited."""
@@ -139,12 +181,17 @@ class Results:
             self.folder.remove(class_map_of(name))
 
     def remember(self, record: Record, segmentation: Segmentation) -> Record:
-        """Store the record alone."""
+        """Store the record and its objects, and write no other file."""
         used = sorted({segmentation.class_names[item.category] for item in segmentation.objects})
         record = self.records[record.name] = replace(record, classes=used)
         stored = {'record': asdict(record), 'objects': objects_to_json(segmentation)}
         write_record(self._path(record.name), stored)
         return record
 
+    def update(self, record: Record) -> None:
+        """Store the record, and keep its objects as they are."""
+        path, self.records[record.name] = self._path(record.name), record
+        write_record(path, {'record': asdict(record), 'objects': read_record(path)['objects']})
+
     def _path(self, name: str) -> Path:
-        return self.folder.path / RECORDS / f'{text_digest(name)}.json'
+        return self.folder.path / RECORDS / f'{text_digest(portable_name(name))}.json'

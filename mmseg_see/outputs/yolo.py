@@ -23,7 +23,9 @@ def write(
         rows = []
         for item in segmentation.objects:
             fractions = as_one_polygon(outlines_of(item.region)) / record.size[::-1]
-            rows.append(' '.join([str(item.category - 1), *(f'{x:.7f}' for x in fractions.flat)]))
+            # With fewer digits, the outline would miss the centres of a large image's rim pixels.
+            numbers = (f'{x:.12f}' for x in fractions.flat)
+            rows.append(' '.join([str(item.category - 1), *numbers]))
         folder.write(file_of(record.name), ''.join(f'{row}\n' for row in rows))
         _link_image(folder, record)
     listing = {'train': 'images', 'val': 'images', 'names': dict(enumerate(class_names[1:]))}
@@ -48,4 +50,4 @@ def _link_image(folder: OutputFolder, record: Record) -> None:
 
 
 def _image_of(folder: OutputFolder, record: Record) -> Path:
-    return folder.path / 'yolo/images' / record.file_name
+    return folder.path / 'yolo/images' / (record.name + Path(record.image).suffix)

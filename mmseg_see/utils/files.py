@@ -123,6 +123,19 @@ def to_bytes(data: bytes | str) -> bytes:
     return data.encode(errors='surrogateescape') if isinstance(data, str) else data
 
 
+def portable_name(name: str) -> str:
+    """A file name as a UTF-8 locale spells it. An ASCII one has an escape for each byte."""
+    return to_bytes(name).decode(errors='surrogateescape')
+
+
+def local_name(name: str) -> str:
+    """A stored file name as this process spells it, whatever locale it was stored in."""
+    try:
+        return os.fsdecode(os.fsencode(name))
+    except UnicodeEncodeError:
+        return os.fsdecode(to_bytes(name))
+
+
 def write_atomically(path: Path, data: bytes | str) -> None:
     with atomic_path(path) as partial:
         partial.write_bytes(to_bytes(data))

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from .files import write_atomically
+from .files import to_bytes, write_atomically
 
 FORMULA_STARTS = ('=', '+', '-', '@', '\t', '\r')
 
@@ -17,7 +17,9 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 def encode_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows([_cell(value) for value in row] for row in (header, *rows))
-    return text.getvalue().encode('utf-8-sig', 'backslashreplace')  # Excel needs the mark
+    # Bytes of a file name that are not UTF-8 are spelled out.
+    readable = to_bytes(text.getvalue()).decode(errors='backslashreplace')
+    return readable.encode('utf-8-sig')  # Excel needs the mark
 
 
 def _cell(value: object) -> object:

@@ -1,0 +1,66 @@
+"""Numbers the annotations' classes to agree with a checkpoint, and with the masks that stay."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..annotations import ONE_CLASS, ReadOptions, Survey, survey
+from ..annotations.class_lists import ClassList
+from ..annotations.names import plain_name
+from ..utils.errors import InputError, abridge
+from ..utils.files import PathLike
+
+logger = logging.getLogger('mmseg_see')
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What ``label`` and ``fit`` are given. Class names here start with the background's."""
+
+    images: PathLike
+    annotations: PathLike
+    reading: ReadOptions
+
+    def survey(self, first_classes: Sequence[str] = ()) -> Survey:
+        if self.reading.pixels == 'labels' and not self.reading.merge_classes:
+            self._require_same_numbers(first_classes)
+        sources = [(self.annotations, self.reading)]
+        return survey(self.images, sources, first_classes=first_classes).require_sound()
+
+    def _require_same_numbers(self, classes: Sequence[str]) -> None:
+        """The values of label maps are taken as they are, so their list must agree."""
+        own = (self.reading.class_list or ClassList.near(Path(self.annotations))).names
+        if any(plain_name(a) != plain_name(b) for a, b in zip(own[1:], classes[1:], strict=False)):
+            raise InputError(
+                f'{self.annotations}: numbers its classes {abridge(own[1:], 30)}, but the '
+                f'checkpoint or the output folder has {abridge(classes[1:], 30)}. Use --pixels '
+                'masks or --pixels scribbles, which match classes by name.'
+            )
+
+    def survey_for_teacher(self, taught: tuple[str, ...]) -> Survey:
+        """With the classes of a trained model, which cannot help with any others."""
+        if taught == ONE_CLASS:  # it finds any object, under whatever name
+            found = self.survey()
+            if len(found.classes) == 2:
+                return found
+            logger.warning('The checkpoint does not tell classes apart, so they are merged.')
+            return replace(self, reading=replace(self.reading, merge_classes=True)).survey()
+        if self.reading.merge_classes and len(taught) > 2:
+            raise InputError('The checkpoint has several classes; leave out --merge-classes.')
+        found = self.survey(taught)
+        if unknown := found.classes[len(taught) :]:
+            merge = ', count them as its class with --merge-classes' if len(taught) == 2 else ''
+            raise InputError(
+                f'The checkpoint knows {abridge(taught[1:], 30)}, but not {abridge(unknown, 30)}. '
+                f'Name those with --background{merge}, or leave out --checkpoint.'
+            )
+        return found
+
+    def keeping(self, kept: tuple[str, ...], found: Survey) -> Survey:
+        """``found`` with room for the classes of the masks that stay in the output folder."""
+        if kept == ONE_CLASS and len(found.classes) > 2 and kept[1] not in found.classes:
+            logger.warning(f'The masks that stay have no classes, and are listed as {kept[1]!r}.')
+            return self.survey((*found.classes, kept[1]))
+        is_settled = kept == ONE_CLASS or found.classes[: len(kept)] == kept
+        return found if is_settled or self.reading.merge_classes else self.survey(kept)
