@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,7 +18,6 @@ from mmseg_see import apis
 from mmseg_see.cli import main
 from mmseg_see.evaluation.measures import mask_iou
 from mmseg_see.models.inference import FrozenSegmentor
-from mmseg_see.pseudo_labels.labeller import Labeller
 from mmseg_see.sam import Sam
 from mmseg_see.utils.errors import InputError
 from mmseg_see.utils.images import read_rgb, resize
@@ -51,34 +51,29 @@ def test_label_writes_good_masks_and_scores(train, tmp_path):
     trust = [float(row['trust']) for row in csv.DictReader(lines)]
     assert len(trust) == 7 and trust == sorted(trust)
     again = apis.check(train / 'images', tmp_path / 'out/coco.json').samples[0]
-    assert np.array_equal(again.read_annotation().mask, read_mask(written[0]))
+    assert np.array_equal(again.read_annotation().draw(again.size) > 0, read_mask(written[0]))
 
 
-def test_only_changed_images_are_redone(train, tmp_path, monkeypatch):
-    def relabel(**settings):
-        done.clear()
-        apis.label(train / 'images', train / 'scribbles', train, **SMALL_SAM | settings)
-        return done
+def test_only_changed_images_are_redone(train, monkeypatch, capsys):
+    def relabel(*flags):
+        sam = ['--sam', SAM['model'], '--sam-size', SAM['size']]
+        words = ['label', train / 'images', train / 'scribbles', '--out', train, *sam, *flags]
+        assert main(list(map(str, words))) == 0
+        return int(re.search(r'Labelling (\d+) images;', capsys.readouterr().err)[1])
 
-    def spy(self, samples, round_, label=Labeller.label):
-        done.extend(sample.name for sample in samples)
-        return label(self, samples, round_)
-
-    done = []
     shutil.rmtree(train / 'masks')
-    monkeypatch.setattr(Labeller, 'label', spy)
-    assert len(relabel()) == 8
+    assert relabel() == 8
     save(train / 'images/005.png', read_rgb(train / 'images/005.png') // 2)
-    assert relabel() == ['005']
+    assert relabel() == 1
     monkeypatch.delattr(Sam, 'encode')
     codes = np.array(Image.open(train / 'scribbles/002.png'))
     codes[0, 0] = 2
     save(train / 'scribbles/002.png', codes)
     (train / 'scribbles/003.png').unlink()
     (train / 'masks/004.png').unlink()
-    assert relabel() == ['002', '004']
-    assert not (train / 'masks/003.png').exists()
-    assert len(relabel(views=1)) == 7
+    assert relabel() == 2
+    assert len(os.listdir(train / 'masks')) == 8
+    assert relabel('--views', 1) == 7
 
 
 def test_a_rerun_without_changes_loads_no_model_library(train, tmp_path):
@@ -231,7 +226,7 @@ def test_fit_then_predict_and_export(train, data, tmp_path, capsys):
     (probability,) = session.run(None, {'image': resize(image, (80, 80))[None]})
     expected = read_grey(tmp_path / 'new/probabilities/000.png') / 255
     assert np.abs(resize(probability[0], (96, 128)) - expected).mean() < 0.02
-    assert json.loads(session.get_modelmeta().custom_metadata_map['mmseg_see_format']) == 1
+    assert json.loads(session.get_modelmeta().custom_metadata_map['mmseg_see_format']) == 2
 
 
 def test_errors_are_one_line_without_a_traceback(tmp_path, capsys):

@@ -6,8 +6,9 @@ import shutil
 import pytest
 from helpers import photo, save
 
-from mmseg_see.review.report import write_report
-from mmseg_see.review.results import Row, picture_of
+from mmseg_see.outputs.records import Row
+from mmseg_see.outputs.results import picture_of
+from mmseg_see.review.report import render_report
 
 HOSTILE = '</script><img src=x onerror="document.title=\'ran\'"> é&蟹'
 
@@ -46,7 +47,8 @@ def page(browser, tmp_path):
     ]
     rows.append(Row(HOSTILE, 'points', True, 'a reason', 0.0, 0.5, 40, 15))
     save(tmp_path / picture_of(HOSTILE), photo((192, 768)))
-    write_report(tmp_path / 'report.html', rows, {row.name: (60, 80) for row in rows})
+    items = [vars(row) | {'picture': picture_of(row.name), 'size': (60, 80)} for row in rows]
+    (tmp_path / 'report.html').write_text(render_report(items), encoding='utf-8')
     browser.get((tmp_path / 'report.html').as_uri())
     return browser
 

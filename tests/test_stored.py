@@ -1,11 +1,13 @@
 """What users have stored keeps opening. The archives come from fixtures/make.py."""
 
+import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import HOOK, load, passes, scalars
+from folders import read_table
+from helpers import HOOK, labelme, load, passes, save, scalars, write_json
 
 from mmseg_see import apis
 from mmseg_see.apis.configs import load_config
@@ -65,9 +67,63 @@ def test_a_label_folder_is_completed_from_the_cache():
     assert [model.embeddings for model in apis.cache('cache')] == [4]
 
 
-@pytest.mark.parametrize('record', ['.mmseg_see.json', 'report_files/*.json'])
-def test_a_newer_label_folder_is_refused(record):
-    for path in Path('labels').glob(record):
-        path.write_text(path.read_text().replace('"format_version": 1', '"format_version": 99'))
+def draw_on(path):
+    mask = read_mask(path)
+    mask[:9, :9] = ~mask[:9, :9]
+    return save(path, mask).read_bytes()
+
+
+def test_a_label_folder_keeps_its_masks_and_lists_them():
+    kept = Path('labels/masks/001.png').read_bytes()
+    (SCRIBBLES / '001.png').unlink()
+    assert sorted(row.name for row in label_again()) == ['000', '001']
+    assert Path('labels/masks/001.png').read_bytes() == kept
+    edited = draw_on(Path('labels/masks/001.png'))
+    assert [row.name for row in label_again() if 'edited' in row.reason] == ['001']
+    assert Path('labels/masks/001.png').read_bytes() == edited
+
+
+def test_a_label_edited_before_the_upgrade_is_finished():
+    edited = draw_on(Path('labels/masks/000.png'))
+    for _ in range(2):
+        assert [row.name for row in label_again() if 'edited' in row.reason] == ['000']
+        assert Path('labels/masks/000.png').read_bytes() == edited
+
+
+@pytest.mark.parametrize('images', [IMAGES, IMAGES / '001.png'])
+def test_a_predict_folder_keeps_its_masks_and_edits(images):
+    edited = draw_on(Path('predicted/masks/000.png'))
+    before = read_mask(Path('predicted/masks/001.png'))
+    apis.predict('checkpoint.pth', images, 'predicted')
+    assert Path('predicted/masks/000.png').read_bytes() == edited
+    assert (read_mask(Path('predicted/masks/001.png')) == before).mean() > 0.98
+    rows = read_table('predicted/objects.csv')
+    area = sum(int(row['area']) for row in rows if row['image'].startswith('000.'))
+    assert area == read_mask(Path('predicted/masks/000.png')).sum()
+
+
+def test_each_folder_is_refused_by_the_other_command():
+    with pytest.raises(InputError, match='holds the masks from `label`'):
+        apis.predict('checkpoint.pth', IMAGES, 'labels')
+    with pytest.raises(InputError, match='holds the masks from `predict`'):
+        apis.label(IMAGES, SCRIBBLES, 'predicted')
+
+
+def test_a_one_class_model_teaches_whatever_the_classes_are_called():
+    def label():
+        teacher = {'checkpoint': 'checkpoint.pth', 'options': {'sam': None}}
+        apis.label(IMAGES, 'clicks', 'labels', coco=True, **teacher)
+        return [x['name'] for x in json.loads(Path('labels/coco.json').read_text())['categories']]
+
+    write_json(Path('clicks/000.json'), labelme(('crab', 'point', [[9, 9]])))
+    assert label() == ['crab']
+    write_json(Path('clicks/001.json'), labelme(('eel', 'point', [[9, 9]])))
+    assert label() == ['object']
+
+
+@pytest.mark.parametrize('records', ['.mmseg_see.json', '*/[!.]*.json'])
+def test_a_newer_label_folder_is_refused(records):
+    for path in Path('labels').glob(records):
+        write_json(path, json.loads(path.read_text()) | {'format_version': 99})
     with pytest.raises(InputError, match=r'format version 99.*Upgrade'):
         label_again()
