@@ -17,11 +17,13 @@ from mmseg_see.pseudo_labels.uncertainty import entropy
 SIZE = (8, 12)
 
 
-def sample(given_map, has_mask, pool=()):
+def sample(given_map, has_mask, pool=(), classes=None):
     result = SegDataSample(metainfo={'has_mask': has_mask})
     result.gt_sem_seg = PixelData(data=given_map[None])
     if len(pool):
         result.pseudo_labels = PixelData(data=pool.to(torch.uint8))
+        if classes is not None:
+            result.pseudo_classes = PixelData(data=classes.to(torch.uint8))
     return result
 
 
@@ -49,7 +51,7 @@ def naive(outputs, samples, pseudo_weight):
                 masks.append(dense(logits, (truth == 1).float(), known.float()))
             else:
                 losses = F.binary_cross_entropy_with_logits(logits, truth.float(), reduction='none')
-                marked += list(losses[known])
+                marked += [losses[known].mean()] if known.any() else []
             if 'pseudo_labels' in s:
                 pool = [((c / 254).clamp(max=1), c != 255) for c in s.pseudo_labels.data]
                 pseudo.append(mean([dense(logits, y, (1 - entropy(y)) * ok) for y, ok in pool]))
@@ -77,6 +79,70 @@ def test_equals_the_naive_loss(images, channels, seed):
     outputs = [torch.randn(len(images), channels, k, k + 1) * 3 for k in (1, 2, 3, 4, 6)]
     ours = sum(SEELoss(pseudo_weight=3)(outputs, Targets.gather(samples)).values())
     assert float(ours) == pytest.approx(naive(outputs, samples, 3), rel=1e-4, abs=1e-5)
+
+
+def dense_of_classes(output, label, weight):
+    """``label`` holds a share for every channel, the background's first."""
+    cross_entropy = (F.cross_entropy(output[None], label[None], reduction='none') * weight).sum()
+    ious = [
+        ((weight * p * y).sum() + 1) / ((weight * (p + y - p * y)).sum() + 1)
+        for p, y in zip(output.softmax(0)[1:], label[1:], strict=True)
+    ]
+    return cross_entropy / weight.sum() + 1 - mean(ious)
+
+
+def naive_of_classes(outputs, samples):
+    total, count = 0, outputs[0].shape[1]
+
+    def one_hot(classes):
+        return torch.stack([classes == c for c in range(count)]).float()
+
+    for level_weight, output in zip((1 / 2, 1), outputs, strict=True):
+        marked, masks, pseudo = [], [], []
+        for logits, s in zip(F.interpolate(output, SIZE, mode='bilinear'), samples, strict=True):
+            truth = s.gt_sem_seg.data[0]
+            if s.has_mask:
+                masks.append(dense_of_classes(logits, one_hot(truth), truth != 255))
+            elif (truth != 255).any():
+                marked.append(F.cross_entropy(logits[None], truth[None], ignore_index=255))
+            terms = []
+            for slot, codes in enumerate(s.pseudo_labels.data if 'pseudo_labels' in s else ()):
+                share = (codes / 254).clamp(max=1)
+                classes = s.pseudo_classes.data[slot] if 'pseudo_classes' in s else codes * 0 + 1
+                label = one_hot(classes) * share
+                label[0] = 1 - share
+                terms.append(dense_of_classes(logits, label, (1 - entropy(share)) * (codes != 255)))
+            pseudo += [mean(terms)] if terms else []
+        total += level_weight * (mean(marked) + mean(masks) + mean(pseudo))
+    return total
+
+
+@pytest.mark.parametrize('channels', [2, 3, 6])
+def test_loss_and_gradient_equal_the_naive_ones_for_any_number_of_classes(channels):
+    samples = []
+    # The third image's pool has only class 1, and so no class maps.
+    for unknown, labels in [(0.1, 0), (0.9, 3), (0.5, 1), (2, 2), (2, 0)]:
+        truth = torch.randint(channels, SIZE)
+        truth[torch.rand(SIZE) < unknown] = 255
+        classes = torch.randint(1, channels, (labels, *SIZE)) if labels > 1 else None
+        samples.append(sample(truth, unknown == 0.1, torch.randint(256, (labels, *SIZE)), classes))
+    outputs = [(torch.randn(5, channels, k, k + 1) * 3).requires_grad_() for k in (2, 6)]
+    ours = sum(SEELoss()(outputs, Targets.gather(samples, channels)).values())
+    expected = naive_of_classes(outputs, samples)
+    assert torch.allclose(ours, expected, rtol=1e-4)
+    gradients = [torch.autograd.grad(loss, outputs) for loss in (ours, expected)]
+    assert all(torch.allclose(a, b, atol=1e-5) for a, b in zip(*gradients, strict=True))
+
+
+def test_a_box_does_not_drown_the_clicks_in_its_batch():
+    clicks, outside_box = torch.full((64, 64), 255), torch.zeros(64, 64, dtype=torch.long)
+    clicks[10, 10], clicks[50, 50], outside_box[20:40, 20:40] = 1, 0, 255
+    logits = torch.zeros(2, 1, 64, 64, requires_grad=True)
+    targets = Targets.gather([sample(clicks, False), sample(outside_box, False)])
+    SEELoss()([logits], targets)['loss_sparse'].backward()
+    # An error of one half, shared between two clicks and two images.
+    assert float(logits.grad[0, 0, 10, 10]) == pytest.approx(-0.5 / 2 / 2)
+    assert float(logits.grad[0].abs().sum()) == pytest.approx(float(logits.grad[1].abs().sum()))
 
 
 def test_by_hand():

@@ -14,6 +14,7 @@ from mmseg_see.models.inference import FrozenSegmentor
 from mmseg_see.models.necks.grouping import FeatureGrouping, HybridGrouping
 from mmseg_see.models.necks.rnet import RNet
 from mmseg_see.utils.errors import InputError
+from mmseg_see.utils.logits import class_logits, class_probabilities, object_log_odds
 
 
 def pyramid(channels=(4, 6, 8, 10), size=(23, 31), batch=2):
@@ -91,6 +92,26 @@ def test_head_equals_eq_16():
         assert torch.allclose(finer, up(coarser, x) + stage.classify(stage.fuse(both)), atol=1e-5)
 
 
+def test_with_several_classes_the_head_looks_outside_and_inside_any_object():
+    head = ReverseAttentionHead([8, 10], 8, num_classes=4).eval()
+    inputs = pyramid((8, 10))
+    coarser, finer = head.forward_levels(inputs)
+    x, stage = inputs[0], head.refine[0]
+    s = 1 - up(coarser, x).softmax(1)[:, :1]
+    both = torch.cat([stage.outside(x + x * (1 - s)), stage.inside(x + x * s)], 1)
+    assert finer.shape[1] == 4
+    assert torch.allclose(finer, up(coarser, x) + stage.classify(stage.fuse(both)), atol=1e-5)
+
+
+@pytest.mark.parametrize('channels', [1, 2, 5])
+def test_class_probabilities_are_the_heads_own(channels):
+    output = torch.randn(2, channels, 3, 4) * torch.tensor([1, 5, 50, 500])
+    expected = output.sigmoid() if channels == 1 else output.softmax(1)[:, 1:]
+    logits = class_logits(output)
+    assert torch.allclose(class_probabilities(logits), expected, atol=1e-4)
+    assert torch.allclose(object_log_odds(logits).sigmoid(), expected.sum(1), atol=1e-4)
+
+
 def test_merged_rnet_entry_equals_separate_branches():
     net, x = RNet(6, 4, (3, 5, 7), {'type': 'BN'}), torch.randn(2, 6, 9, 9)
     skip, direct, *entries = (
@@ -141,6 +162,6 @@ def test_frozen_segmentor_equals_the_model(data, depth):
     for _ in range(20):
         model.student(inputs)  # gives the batch norms statistics to fold
     frozen = FrozenSegmentor(model.student, model.data_preprocessor, 'float32')
-    expected = model.eval().encode_decode(inputs, [{'img_shape': (50, 70)}])[:, 0]
+    expected = model.eval().encode_decode(inputs, [{'img_shape': (50, 70)}])
     assert torch.allclose(frozen(rgb), expected, atol=1e-3, rtol=1e-3)
     assert not any(isinstance(m, torch.nn.BatchNorm2d) for m in frozen.modules())

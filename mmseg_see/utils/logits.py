@@ -17,12 +17,15 @@ def class_logits(output: Tensor) -> Tensor:
 
 def object_log_odds(logits: Tensor) -> Tensor:
     """(N, H, W), whose sigmoid is the probability of any object."""
-    # Spelled out, since ``logsumexp`` would spend four passes on a single class.
+    if logits.shape[1] == 1:  # a view, whose gradient needs no copy
+        return logits.squeeze(1)
     return reduce(lambda a, b: a + F.softplus(b - a), logits.unbind(1))
 
 
 def class_probabilities(logits: Tensor) -> Tensor:
     """(N, K, H, W); the background has the rest."""
+    if logits.shape[1] == 1:  # the same, in one pass
+        return logits.sigmoid()
     return torch.exp(logits - F.softplus(object_log_odds(logits))[:, None])
 
 

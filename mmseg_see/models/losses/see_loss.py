@@ -8,7 +8,7 @@ from mmseg.registry import MODELS
 from torch import Tensor, nn
 
 from ...utils import hardware
-from ...utils.logits import class_logits, object_log_odds
+from ...utils.logits import class_logits, class_probabilities, object_log_odds
 from ..layers import resize_to
 from .targets import Targets
 
@@ -79,9 +79,8 @@ def weighted_sums(logits: Tensor, labels: Tensor, weights: Tensor) -> tuple[Tens
     log_total = F.softplus(object_log_odds(logits))  # softmax's denominator
     # The logits stay on the left, or their gradient would come back transposed, and slowly.
     entropy = log_total @ weights.mT - (logits @ on_class.mT).sum(1)
-    probabilities = torch.exp(logits - log_total[:, None])
     both = torch.cat([on_class, weights[:, None].expand_as(on_class)], 2)
-    shared, predicted = (probabilities @ both.mT).chunk(2, 3)
+    shared, predicted = (class_probabilities(logits) @ both.mT).chunk(2, 3)
     union = predicted + on_class.sum(3)[:, :, None] - shared
     return entropy.mT, (1 - (shared + 1) / (union + 1)).mean(1).mT
 

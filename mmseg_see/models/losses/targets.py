@@ -30,7 +30,7 @@ class Targets(NamedTuple):
         share_of, weight_of = (F.pad(x, (0, 1)) for x in (shares, weights))
 
         categories = torch.arange(1, num_classes, device=given.device)[:, None, None]
-        pseudo = share_of[codes][:, :, None]
+        pseudo = share_of.take(codes)[:, :, None]
         if num_classes > 2:
             pseudo = pseudo * (
                 _stack(samples, 'pseudo_classes', given, 1)[:, :, None] == categories
@@ -39,7 +39,7 @@ class Targets(NamedTuple):
         is_complete = [sample.get('has_mask', True) for sample in samples]
         return cls(
             torch.cat([(given[:, :, None] == categories).float(), pseudo], dim=1),
-            torch.cat([(given != UNLABELLED).float(), weight_of[codes]], dim=1),
+            torch.cat([(given != UNLABELLED).float(), weight_of.take(codes)], dim=1),
             torch.tensor(is_complete).to(given.device, non_blocking=True),
         )
 
