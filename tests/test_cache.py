@@ -11,6 +11,7 @@ from helpers import SAM, photo
 
 from mmseg_see import apis
 from mmseg_see.pseudo_labels.embedder import Embedder
+from mmseg_see.pseudo_labels.photo import Photo
 from mmseg_see.pseudo_labels.views import View
 from mmseg_see.sam import EmbeddingCache, Sam
 from mmseg_see.utils import weights
@@ -26,7 +27,7 @@ def sam():
 def embed(sam, folder, digest='a', **options):
     """The features of both views, and how many had to be encoded."""
     embedder = Embedder(sam, EmbeddingCache(folder, **options))
-    found = embedder.complete(digest, VIEWS, embedder.fetch(digest, VIEWS), photo)
+    found = embedder.embed(Photo(digest, (60, 80), photo), VIEWS)
     return torch.stack([e.features[0] for e in found]), embedder.encoded
 
 
