@@ -2,7 +2,11 @@
 
 import json
 import re
+import runpy
+import subprocess
+import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -19,6 +23,7 @@ HAS_SAM_2 = torch.__version__ >= '2.2'
 needs_sam_2 = pytest.mark.skipif(not HAS_SAM_2, reason='SAM 2.1 needs torch 2.2')
 SAM = {'model': SAM_2 if HAS_SAM_2 else SAM_B, 'size': 256}
 HOOK = 'default_hooks.pseudo_label'
+CLASSES = ('background', 'red', 'blue')
 
 TINY_LABELLING = {
     f'{HOOK}.sam': SAM,
@@ -60,6 +65,22 @@ def tiny_config(data, options=None, config=HEADLINE, size=64):
 def train_tiny(data, work_dir, options=None, **arguments):
     config = tiny_config(data, options)
     return apis.train(config, work_dir, options=options, **arguments)
+
+
+def python(*arguments, **options):
+    result = subprocess.run(
+        [sys.executable, *arguments], capture_output=True, text=True, timeout=300, **options
+    )
+    assert result.returncode == 0, result.stderr[-3000:]
+    return result.stdout
+
+
+def run_tool(name, *arguments):
+    """The exit code of a script in tools/. It runs in this process, to save the imports."""
+    script = str(REPOSITORY / 'tools' / name)
+    with mock.patch('sys.argv', [script, *map(str, arguments)]), pytest.raises(SystemExit) as end:
+        runpy.run_path(script, run_name='__main__')
+    return end.value.code
 
 
 def load(path):
@@ -108,6 +129,20 @@ def rectangle(size=(60, 80), rows=(15, 45), columns=(20, 60)):
     mask = np.zeros(size, bool)
     mask[slice(*rows), slice(*columns)] = True
     return mask
+
+
+def two_squares(seed):
+    """A red and a blue one on grey, 64 x 96: the image, its classes, and MMSeg-style scribbles."""
+    rng = np.random.default_rng(seed)
+    classes, scribbles = np.zeros((64, 96), np.uint8), np.full((64, 96), 255, np.uint8)
+    scribbles[2:4, 5:90] = scribbles[10:60, 47:49] = 0
+    for category, left in zip(rng.permutation([1, 2]), (8, 56), strict=True):
+        top, left = rng.integers(8, 30), left + rng.integers(6)
+        classes[top : top + 28, left : left + 28] = category
+        scribbles[top + 13 : top + 15, left + 5 : left + 23] = category
+    colours = np.array([(120, 120, 120), (210, 50, 50), (50, 50, 210)])
+    image = colours[classes] + rng.integers(-10, 10, (64, 96, 3))
+    return image.astype(np.uint8), classes, scribbles
 
 
 def labelme(*shapes, **fields):

@@ -5,12 +5,15 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from helpers import labelme, photo, rectangle, save, write_json
+from helpers import CLASSES, labelme, photo, rectangle, save, two_squares, write_json
 from mmengine.dataset import DefaultSampler
 from mmengine.registry import init_default_scope
 
 from mmseg_see import apis
 from mmseg_see.datasets import LabelledInEveryBatchSampler, SEEDataset
+from mmseg_see.datasets.stock import attach_pool
+from mmseg_see.datasets.transforms import POOL_FIELDS
+from mmseg_see.pseudo_labels.label import Label
 from mmseg_see.pseudo_labels.store import LabelStore
 from mmseg_see.utils.errors import InputError
 from mmseg_see.utils.masks import read_mask
@@ -51,9 +54,8 @@ def test_labels_stay_aligned_through_augmentations(tmp_path, head):
     dataset = SEEDataset(tmp_path, annotations='scribbles', pipeline=[*head, *AUGMENT, PACK])
     dataset.label_store = LabelStore(tmp_path / 'pool')
     label = torch.tensor(mask).float()
-    dataset.label_store.write(
-        dataset.samples[0].key, [label, label * 0, 1 - label], [True, False, True]
-    )
+    labels = [Label.of(share[None]) for share in (label, label * 0, 1 - label)]
+    dataset.label_store.write(dataset.samples[0].key, labels, [True, False, True])
     np.random.seed(0)
     for _ in range(20):
         item = dataset[0]
@@ -67,6 +69,68 @@ def test_labels_stay_aligned_through_augmentations(tmp_path, head):
         assert (marks == 1).any() and (shade[marks == 1] > 150).all()
         assert (shade[marks == 0] < 150).all()
         assert not sample.has_mask
+
+
+@pytest.mark.parametrize('first', [[], [{'type': 'Pad', 'size': (140, 100)}]])
+def test_pseudo_classes_stay_aligned_through_augmentations(tmp_path, first):
+    classes = 1 + rectangle((70, 100), (10, 40), (5, 60)).astype(np.uint8)
+    save(tmp_path / 'images/a.png', np.dstack([classes * 100] * 3))
+    write_json(tmp_path / 'points/a.json', labelme(('red', 'point', [[90, 60]])))
+    pipeline = [LOAD, ANNOTATE, *first, *AUGMENT, PACK]
+    dataset = SEEDataset(
+        tmp_path, annotations='points', pipeline=pipeline, metainfo={'classes': CLASSES}
+    )
+    (sample,) = attach_pool(dataset, store := LabelStore(tmp_path / 'pool'))
+    labels = [Label(torch.ones(70, 100), torch.tensor(x)) for x in (3 - classes, classes)]
+    store.write(sample.key, labels, [False, True])
+    np.random.seed(0)
+    for _ in range(20):
+        item = dataset[0]
+        (codes,), (moved,) = (item['data_samples'].get(field).data for field in POOL_FIELDS)
+        shown = (item['inputs'][0] / 100).round()
+        assert (torch.where(codes == 255, 0, moved) == shown).float().mean() > 0.96
+
+
+def test_an_image_without_an_object_is_a_full_empty_mask(tmp_path):
+    for name, label in (('a', 'crab'), ('b', 'background')):
+        save(tmp_path / f'images/{name}.png', photo())
+        write_json(tmp_path / f'points/{name}.json', labelme((label, 'point', [[10, 10]])))
+    dataset = SEEDataset(tmp_path, annotations='points', pipeline=[LOAD, RESIZE, ANNOTATE, PACK])
+    clicked, empty = (item['data_samples'] for item in dataset)
+    assert not clicked.has_mask and int((clicked.gt_sem_seg.data == 1).sum()) == 13
+    assert empty.has_mask and not empty.gt_sem_seg.data.any()
+
+
+def test_metainfo_names_the_classes_and_without_it_there_is_one(tmp_path):
+    save(tmp_path / 'images/a.png', photo())
+    clicks = ('blue', 'point', [[10, 10]]), ('red', 'point', [[50, 40]])
+    write_json(tmp_path / 'points/a.json', labelme(*clicks))
+
+    def clicked(**metainfo):
+        dataset = SEEDataset(
+            tmp_path, annotations='points', pipeline=[LOAD, ANNOTATE, PACK], metainfo=metainfo
+        )
+        assert len(dataset.metainfo['palette']) == len(dataset.metainfo['classes'])
+        return dataset[0]['data_samples'].gt_sem_seg.data[0, [10, 40], [10, 50]].tolist()
+
+    assert clicked() == clicked(classes=['background', 'thing']) == [1, 1]
+    assert clicked(classes=CLASSES) == [2, 1]
+    assert clicked(classes=['soil', 'blue', 'green', 'red']) == [1, 3]
+    with pytest.raises(InputError, match=r'classes blue.*metainfo lacks'):
+        clicked(classes=['background', 'red', 'green'])
+    for forgotten in (['red', 'blue', 'green'], ['red', 'blue']):
+        with pytest.raises(InputError, match='first class is the background'):
+            clicked(classes=forgotten)
+
+
+@pytest.mark.parametrize('annotations', ['masks', 'scribbles'])
+def test_a_background_of_another_name_shifts_no_class(tmp_path, annotations):
+    arrays = dict(zip(('images', 'masks', 'scribbles'), two_squares(0), strict=True))
+    for folder, array in arrays.items():
+        save(tmp_path / folder / 'a.png', array)
+    metainfo = {'classes': ('soil', 'crop', 'weed')}
+    (sample,) = SEEDataset(tmp_path, annotations=annotations, metainfo=metainfo).samples
+    assert np.array_equal(sample.read_annotation().draw(sample.size), arrays[annotations])
 
 
 def test_clicks_and_thin_strokes_survive_shrinking(tmp_path):

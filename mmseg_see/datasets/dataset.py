@@ -11,6 +11,7 @@ from mmengine.logging import print_log
 from mmseg.registry import DATASETS
 
 from ..annotations import ONE_CLASS, ReadOptions, Sample, Supervision, layout, survey
+from ..annotations.names import plain_name
 from ..annotations.survey import Source
 from ..pseudo_labels.store import LabelStore
 from ..utils.errors import InputError, abridge, raise_faults
@@ -116,6 +117,13 @@ class SEEDataset(BaseDataset):
         found = survey(
             images, sources, lambda samples: self._choose(samples, folder), first_classes=classes
         )
+        objects = [plain_name(name) for name, role in found.roles.items() if role == 'object']
+        if plain_name(classes[0]) in objects:
+            raise InputError(
+                f"{folder}: objects are named {classes[0]!r}, but metainfo's first class is the "
+                "background. Put 'background' before it, or give the annotations as "
+                f'dict(path=..., background=[{classes[0]!r}]).'
+            )
         if unknown := found.classes[len(classes) :]:
             raise InputError(
                 f'{folder}: the annotations have the classes {abridge(unknown)}, which the data '
@@ -159,7 +167,8 @@ def source_of(folder: Path, config: AnnotationConfig, classes: Sequence[str]) ->
     if len(classes) == 2:
         options.setdefault('merge_classes', True)
     else:
-        options.setdefault('classes', classes)
+        # Under any other name, the background would be taken for the first object class.
+        options.setdefault('classes', (ONE_CLASS[0], *classes[1:]))
     return layout.require(folder, role), ReadOptions(**options)
 
 

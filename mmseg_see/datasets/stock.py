@@ -1,9 +1,10 @@
 """Connects a label pool to the training set, be it ours or one of MMSeg's own."""
 
+import os
 from pathlib import Path
 from typing import Any
 
-from mmcv.transforms import BaseTransform
+from mmcv.transforms import BaseTransform, Pad
 from mmseg.datasets import BaseSegDataset
 from mmseg.datasets.transforms import LoadAnnotations, PackSegInputs
 
@@ -11,21 +12,33 @@ from ..annotations import ReadOptions, Sample, layout, survey
 from ..annotations.formats.pixels import PixelFile
 from ..pseudo_labels.store import LabelStore
 from ..utils.errors import InputError
+from ..utils.images import size_of
 from ..utils.progress import map_ahead, progress
 from .dataset import SEEDataset, source_of
-from .transforms import PackSEEInputs, Results, add_pseudo_labels
+from .transforms import PackSEEInputs, PadPseudoLabels, Results, add_pseudo_labels
 
 
 def attach_pool(dataset: Any, store: LabelStore) -> list[Sample]:
     """Make the data set's pipeline carry the pool's labels; return its images."""
-    dataset = _unwrapped(dataset)
+    dataset = unwrapped(dataset)
     if isinstance(dataset, SEEDataset):
-        dataset.label_store = store
-        return dataset.samples
-    if not isinstance(dataset, BaseSegDataset):
+        dataset.label_store, samples = store, dataset.samples
+    elif isinstance(dataset, BaseSegDataset):
+        samples = _attach_to_stock(dataset, store)
+    else:
         raise InputError(
             f'PseudoLabelHook needs a SEEDataset or a BaseSegDataset, not {type(dataset).__name__}.'
         )
+    steps = dataset.pipeline.transforms
+    for index in reversed(range(len(steps))):
+        if isinstance(steps[index], Pad):
+            steps.insert(index + 1, PadPseudoLabels())
+    return samples
+
+
+def _attach_to_stock(dataset: BaseSegDataset, store: LabelStore) -> list[Sample]:
+    if not dataset.metainfo.get('classes'):
+        raise InputError("Name the classes in the data set's metainfo, the background first.")
     steps = dataset.pipeline.transforms
     loads = [index for index, step in enumerate(steps) if isinstance(step, LoadAnnotations)]
     if not loads or not isinstance(steps[-1], PackSegInputs):
@@ -43,7 +56,7 @@ def attach_pool(dataset: Any, store: LabelStore) -> list[Sample]:
 
 def true_masks(dataset: Any, masks: str) -> dict[Path, Sample]:
     """By image: the samples that hold the masks in a folder, or in the set's of that name."""
-    dataset = _unwrapped(dataset)
+    dataset = unwrapped(dataset)
     if isinstance(dataset, SEEDataset):
         sets = {x: layout.require(x, dataset.images) for x in dataset.find_sets().values()}
     else:
@@ -71,10 +84,12 @@ class LoadPseudoLabels(BaseTransform):
 
     def transform(self, results: Results) -> Results:
         sample = self.samples[results['img_path']]
+        if sample.kind == 'no object':  # strokes on the background alone stand for all of it
+            results['gt_seg_map'] = sample.read_annotation().draw(size_of(results['gt_seg_map']))
         return add_pseudo_labels(results | {'sample': sample, 'label_store': self.store})
 
 
-def _unwrapped(dataset: Any) -> Any:
+def unwrapped(dataset: Any) -> Any:
     """What a ``RepeatDataset`` or the like repeats."""
     while hasattr(dataset, 'dataset'):
         dataset = dataset.dataset
@@ -84,12 +99,15 @@ def _unwrapped(dataset: Any) -> Any:
 def _samples_of(dataset: BaseSegDataset) -> dict[str, Sample]:
     classes = tuple(dataset.metainfo['classes'])
     reading = ReadOptions(pixels='labels', classes=classes)
+    folder = dataset.data_prefix.get('img_path') or '.'
     infos = [dataset.get_data_info(index) for index in range(len(dataset))]
 
     def inspect(info: dict[str, Any]) -> Sample:
         path = Path(info['img_path'])
+        # With its subfolders, which may repeat a stem.
+        name = Path(os.path.relpath(path.with_suffix(''), folder)).as_posix()
         entry = PixelFile(Path(info['seg_map_path']), path.stem)
-        return Sample(path.stem, path, [(entry, reading)], classes=classes).inspected()
+        return Sample(name, path, [(entry, reading)], classes=classes).inspected()
 
     samples = progress(map_ahead(inspect, infos), 'Checking files', len(infos))
     return {info['img_path']: sample for info, sample in zip(infos, samples, strict=True)}

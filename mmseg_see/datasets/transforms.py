@@ -5,6 +5,7 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
+from mmcv.image import impad
 from mmcv.transforms import BaseTransform
 from mmengine.structures import PixelData
 from mmseg.datasets.transforms import PackSegInputs
@@ -73,6 +74,18 @@ def add_pseudo_labels(results: Results) -> Results:
                 results[f'{field}_{slot}'] = resize_labels(values, size_of(results['img']))
                 results['seg_fields'].append(f'{field}_{slot}')
     return results
+
+
+class PadPseudoLabels(BaseTransform):
+    """Follows ``Pad``, which skips them: a later flip or crop would shift them off their image."""
+
+    def transform(self, results: Results) -> Results:
+        for key in results['seg_fields']:
+            if key.startswith(POOL_FIELDS):
+                results[key] = impad(
+                    results[key], shape=size_of(results['img']), pad_val=UNLABELLED
+                )
+        return results
 
 
 @TRANSFORMS.register_module()

@@ -1,5 +1,6 @@
 """The measures as an MMEngine metric."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -19,6 +20,8 @@ from ..utils.images import encode_image
 from ..utils.logits import object_probability
 from .scores import KEYS, Scores
 from .tables import format_table
+
+Result = tuple[str, Scores, str | Path, bytes]  # an image's set, scores, name and PNG
 
 
 @METRICS.register_module()
@@ -51,25 +54,33 @@ class ForegroundMetric(BaseMetric):
             truth = sample['gt_sem_seg']['data'][0].cpu().numpy()
             ignored = truth == UNLABELLED
             scores = Scores.of(prediction, (truth != BACKGROUND) & ~ignored, ignored)
-            set_name, name = sample.get('set_name', ''), sample.get('name')
-            file = Path('probabilities', set_name, f'{name or Path(sample["img_path"]).stem}.png')
+            # Only our data set names its images; others give a path.
+            name = sample.get('name') or Path(sample['img_path']).absolute().with_suffix('')
             png = self.output_dir and encode_image(prediction, '.png')
-            self.results.append((set_name, scores, file.as_posix(), png))
+            self.results.append((sample.get('set_name', ''), scores, name, png))
 
-    def compute_metrics(self, results: list[tuple[str, Scores, str, bytes]]) -> dict[str, float]:
+    def compute_metrics(self, results: list[Result]) -> dict[str, float]:
         by_set = defaultdict(list)
         for name, scores, _, _ in results:
             by_set[name].append(scores)
         if self.output_dir is not None:  # by this one rank, which can hold the lock
             with _claimed(self.output_dir) as folder:
-                for _, _, file, png in results:
-                    folder.write(file, png)
+                stems = _below_common_folder([name for _, _, name, _ in results])
+                for (set_name, _, _, png), stem in zip(results, stems, strict=True):
+                    folder.write(Path('probabilities', set_name, f'{stem}.png').as_posix(), png)
         rows = {name: Scores.mean(images).summary() for name, images in by_set.items()}
         print_log('\n' + format_table(rows), 'current')
         metrics = {key: sum(row[key] for row in rows.values()) / len(rows) for key in KEYS}
         return metrics | {
             f'{name}/{key}': row[key] for name, row in rows.items() if name for key in KEYS
         }
+
+
+def _below_common_folder(names: list[str | Path]) -> list[str | Path]:
+    """Paths keep their subfolders, which may repeat a stem."""
+    folders = [name.parent for name in names if isinstance(name, Path)]
+    common = os.path.commonpath(folders) if folders else ''
+    return [name.relative_to(common) if isinstance(name, Path) else name for name in names]
 
 
 @contextmanager

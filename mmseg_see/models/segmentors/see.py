@@ -1,10 +1,12 @@
 """The SEE wrapper: a student and its mean teacher, from one segmentor config."""
 
 import copy
+import logging
 from typing import Any
 
 import torch
 from mmengine.config import ConfigDict
+from mmengine.logging import print_log
 from mmseg.models import BaseSegmentor, EncoderDecoder
 from mmseg.models.decode_heads.decode_head import BaseDecodeHead
 from mmseg.registry import MODELS
@@ -50,7 +52,7 @@ class SEE(BaseSegmentor):
         require_choice('predict_on', predict_on, ROLES)
         segmentor = ConfigDict(copy.deepcopy(segmentor))
         own = segmentor.pop('data_preprocessor', None)
-        super().__init__({**(own or {}), **(data_preprocessor or {})} or None, init_cfg)
+        super().__init__(_laid_over(own or {}, data_preprocessor or {}) or None, init_cfg)
         _prepare_student_config(segmentor)
         self.student = MODELS.build(segmentor).to(memory_format=torch.channels_last)
         _require_trainable(self.student)
@@ -128,6 +130,19 @@ class SEE(BaseSegmentor):
         # MMEngine would only warn, and go on with random weights.
         if not any(f'{prefix}student.{key}' in state for key in self.student.state_dict()):
             raise InputError('None of the weights in the checkpoint fit this model.')
+
+
+def _laid_over(own: Config, outer: Config) -> Config:
+    # The Runner passes a config's top-level data_preprocessor, which a plain segmentor
+    # with one of its own would have ignored.
+    if differing := [key for key in outer if key in own and own[key] != outer[key]]:
+        print_log(
+            f"The outer data_preprocessor overrides the segmentor's {', '.join(differing)}. To "
+            "keep those, give SEE the segmentor's as its data_preprocessor.",
+            'current',
+            logging.WARNING,
+        )
+    return {**own, **outer}
 
 
 def _prepare_student_config(segmentor: Config) -> None:
