@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from mmseg_see import apis
+from mmseg_see.apis import train
 from mmseg_see.engine import MeanTeacherHook
 from mmseg_see.pseudo_labels.store import LabelStore
 
@@ -61,7 +61,7 @@ def arm(moment):
 def attempt(folder, name, moment=''):
     if (child := os.fork()) == 0:
         arm(moment)
-        apis.train(folder / 'config.py', folder / name, resume=True)
+        train(folder / 'config.py', folder / name, resume=True)
         os._exit(0)
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     assert code in (0, -signal.SIGKILL)

@@ -166,7 +166,7 @@ def test_documented_ablations_train(settings, data, tmp_path):
     ('head', 'reason'),
     [
         ({'type': 'Mask2FormerHead'}, 'predicts queries'),
-        ({'type': 'FCNHead', 'in_channels': 8, 'channels': 8, 'num_classes': 19}, 'num_classes=2'),
+        ({'type': 'FCNHead', 'in_channels': 8, 'channels': 8, 'num_classes': 256}, '2 to 255'),
     ],
 )
 def test_a_head_that_cannot_be_a_student_is_refused(data, head, reason):

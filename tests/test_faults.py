@@ -1,21 +1,27 @@
 """Kills, full disks and hostile checkpoints."""
 
+import gc
 import os
 import pickle
 import random
 import shutil
 import subprocess
 import sys
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
+from threading import Thread
 
 import pytest
 import torch
 from helpers import HOOK, assert_same_run, load, passes, tiny_config, train_tiny
 
 from mmseg_see import apis
+from mmseg_see.engine import MeanTeacherHook
 from mmseg_see.utils.errors import InputError
 
 HERE = Path(__file__).parent
+WEIGHT = 'student.decode_head.conv_seg.bias'
 
 
 def test_a_run_killed_24_times_ends_as_an_uninterrupted_one(data, tmp_path):
@@ -44,6 +50,7 @@ def test_a_full_disk_stops_clearly_and_keeps_the_last_checkpoint(run, data, tmp_
     result = subprocess.run(['bash', '-c', command], cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 1
     assert 'Could not write' in result.stderr and 'Traceback' not in result.stderr
+    assert 'make room' in result.stderr and '--resume' in result.stderr
     assert [path.name for path in tmp_path.glob('*.pth')] == [last.name]
     assert_same_run(train_tiny(data, tmp_path, resume=True), run / 'epoch_3.pth')
 
@@ -141,8 +148,56 @@ def test_statements_in_a_checkpoint_are_ignored(run, data, tmp_path):
     assert not (tmp_path / 'ran').exists()
 
 
-def test_a_newer_format_is_refused(run, data, tmp_path):
-    path = edited(run, tmp_path, lambda c: c['meta'].update(mmseg_see_format=2))
+def test_a_checkpoint_with_nan_is_refused(run, data, tmp_path):
+    path = edited(run, tmp_path, lambda c: c['state_dict'][WEIGHT].view(-1)[:1].fill_(torch.nan))
     for read in every_reader(path, data, tmp_path / 'out'):
-        with pytest.raises(InputError, match=r'format version 2.*Upgrade'):
+        with pytest.raises(InputError, match=r'edited\.pth: is damaged.*NaN'):
+            read()
+
+
+def test_torch_load_is_never_given_a_checkpoint(run, data, tmp_path, monkeypatch):
+    monkeypatch.setenv('TORCH_HOME', str(tmp_path))
+    monkeypatch.setenv('no_proxy', '127.0.0.1')
+    monkeypatch.delattr(torch, 'load')
+    options = {'load_from': str(run / 'epoch_2.pth'), HOOK: None}
+    assert train_tiny(data, tmp_path, options, resume=True).name == 'epoch_3.pth'
+    expected = apis.test(tiny_config(data), run / 'epoch_3.pth', tmp_path)
+    with HTTPServer(('127.0.0.1', 0), partial(SimpleHTTPRequestHandler, directory=run)) as server:
+        Thread(target=server.handle_request, daemon=True).start()
+        url = f'http://127.0.0.1:{server.server_port}/epoch_3.pth'
+        assert apis.test(tiny_config(data), url, tmp_path) == expected
+
+
+def test_a_resumed_run_lets_go_of_its_checkpoint(run, data, tmp_path, monkeypatch):
+    """Tensors that still mapped the file would end the process once it is overwritten."""
+    path, mapped = Path(shutil.copy(run / 'epoch_2.pth', tmp_path)), []
+    if not (maps := Path('/proc/self/maps')).exists():
+        pytest.skip('needs /proc')
+
+    def look(*_, **__):
+        gc.collect()
+        mapped.append(str(path) in maps.read_text())
+
+    monkeypatch.setattr(MeanTeacherHook, 'after_train_epoch', look)
+    train_tiny(data, tmp_path, {'load_from': str(path)}, resume=True)
+    assert mapped == [False]
+
+
+def test_a_second_training_in_a_work_folder_is_refused(data, tmp_path, monkeypatch):
+    def start_another(*_):
+        monkeypatch.setenv('SLURM_PROCID', '1')  # a task of its own, without --launcher
+        with pytest.raises(InputError, match='another mmseg-see command is writing here'):
+            train_tiny(data, tmp_path)
+        refused.append(True)
+
+    refused = []
+    monkeypatch.setattr(MeanTeacherHook, 'after_train_epoch', start_another)
+    train_tiny(data, tmp_path, {HOOK: None, 'train_cfg.max_epochs': 1})
+    assert refused == [True]
+
+
+def test_a_newer_format_is_refused(run, data, tmp_path):
+    path = edited(run, tmp_path, lambda c: c['meta'].update(mmseg_see_format=3))
+    for read in every_reader(path, data, tmp_path / 'out'):
+        with pytest.raises(InputError, match=r'format version 3.*Upgrade'):
             read()

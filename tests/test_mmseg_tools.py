@@ -10,21 +10,13 @@ import sys
 import numpy as np
 import pytest
 import torch
-from helpers import HOOK, REPOSITORY, load, passes, tiny_config, train_tiny
+from helpers import HOOK, REPOSITORY, load, passes, python, tiny_config, train_tiny
 from mmseg.apis import MMSegInferencer, inference_model, init_model
 
 from mmseg_see import apis
 from mmseg_see.utils.errors import InputError
 from mmseg_see.utils.images import read_rgb
 from mmseg_see.utils.masks import read_grey
-
-
-def python(*arguments, **options):
-    result = subprocess.run(
-        [sys.executable, *arguments], capture_output=True, text=True, timeout=300, **options
-    )
-    assert result.returncode == 0, result.stderr[-3000:]
-    return result.stdout
 
 
 def test_mmsegs_own_train_and_test_scripts(mmseg_tools, data, tmp_path):
@@ -128,8 +120,9 @@ def free_port():
 
 
 RECORDER = """
-import hashlib, json, os
+import atexit, hashlib, json, os
 from pathlib import Path
+import torch.distributed as dist
 from mmengine.hooks import Hook
 from mmseg.registry import HOOKS
 from mmseg_see.engine import PseudoLabelHook, pseudo_label_hook
@@ -139,6 +132,12 @@ def recording(result, *rest):
     labelled.append(result.sample.name)
     return refresh(result, *rest)
 pseudo_label_hook.refresh_pool = recording
+
+@atexit.register
+def note_threads():
+    names = [path.read_text() for path in Path('/proc/self/task').glob('*/comm')]
+    left = [dist.is_initialized(), [name for name in names if 'gloo' in name]]
+    Path(f'left{os.environ["RANK"]}.json').write_text(json.dumps(left))
 
 @HOOKS.register_module()
 class Recorder(Hook):
@@ -167,7 +166,7 @@ def test_two_ranks_agree_and_resume_as_one(data, tmp_path, launcher):
     port = free_port()
     env = os.environ | {
         'PYTHON': sys.executable,
-        'PYTHONPATH': str(tmp_path),
+        'PYTHONPATH': os.pathsep.join([str(tmp_path), str(REPOSITORY)]),
         'PORT': port,
         'OMP_NUM_THREADS': '1',
     }
@@ -186,6 +185,8 @@ def test_two_ranks_agree_and_resume_as_one(data, tmp_path, launcher):
         json.loads((tmp_path / f'rank{r}.json').read_text()) for r in (0, 1)
     )
     assert ours == theirs
+    for rank in (0, 1):  # a process group that outlives the run can abort the exit
+        assert json.loads((tmp_path / f'left{rank}.json').read_text()) == [False, []]
     assert (first, second) == (['000', '000', '002', '004', '006'], ['001', '003', '005', '007'])
     assert train_tiny(root, tmp_path / 'run', resume=True).name == 'epoch_3.pth'
     assert passes(tmp_path / 'run') == [(0, 1), (1, 8), (2, 8)]

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from mmengine.config import Config
+from mmengine.config import Config, ConfigDict
 
 from ..pseudo_labels.settings import PARTS, LabelSettings
 from ..utils.errors import InputError
@@ -70,7 +70,7 @@ def load_config(
     if data_root := data_root or options.get('data_root'):
         cfg.data_root = str(data_root)
         for loader in filter(None, map(cfg.get, LOADERS)):
-            loader.dataset.data_root = str(data_root)
+            _dataset_of(loader).data_root = str(data_root)
     if size := size or options.pop('scale', [])[::-1]:
         set_input_size(cfg, (size, size) if isinstance(size, int) else size)
     cfg.merge_from_dict(options)
@@ -89,10 +89,26 @@ def _hook_key(cfg: Config) -> str:
     return HOOK
 
 
+def _dataset_of(loader: ConfigDict) -> ConfigDict:
+    """Inside any ``RepeatDataset`` or the like."""
+    dataset = loader.dataset
+    while 'dataset' in dataset:
+        dataset = dataset.dataset
+    return dataset
+
+
+def has_input_size(cfg: Config) -> bool:
+    """A stock config may have a ``scale`` too, with a meaning of its own."""
+    loaders = filter(None, map(cfg.get, LOADERS))
+    return 'scale' in cfg and any(_dataset_of(x).get('type') == 'SEEDataset' for x in loaders)
+
+
 def set_input_size(cfg: Config, size: tuple[int, int]) -> None:
     """Scale every size in the pipelines and the labeller; ``size`` is height, width."""
-    if 'scale' not in cfg:
-        raise InputError('--size needs a config with a `scale`; change its pipelines instead.')
+    if not has_input_size(cfg):
+        raise InputError(
+            "--size needs one of this package's configs; change the pipelines instead."
+        )
     width, height = cfg.scale
 
     def as_scale(pair: Any) -> tuple[int, int]:
@@ -111,7 +127,8 @@ def set_input_size(cfg: Config, size: tuple[int, int]) -> None:
     for name in ('train_pipeline', 'test_pipeline', 'tta_pipeline'):
         cfg[name] = [rescaled(step) for step in cfg[name]]
     for loader in filter(None, map(cfg.get, LOADERS)):
-        loader.dataset.pipeline = [rescaled(step) for step in loader.dataset.pipeline]
+        dataset = _dataset_of(loader)
+        dataset.pipeline = [rescaled(step) for step in dataset.pipeline]
     if cfg.default_hooks.get('pseudo_label'):
         cfg.default_hooks.pseudo_label.size = tuple(size)
     cfg.scale = tuple(size[::-1])

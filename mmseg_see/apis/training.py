@@ -4,7 +4,7 @@ import logging
 import os
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +16,13 @@ from ..checkpoints.format import read_checkpoint
 from ..checkpoints.stored_config import read_setting
 from ..checkpoints.trained import resize_step
 from ..engine.checkpoint_hook import last_checkpoint
-from ..engine.ranks import joined_ranks
+from ..engine.ranks import is_first_rank, joined_ranks
 from ..engine.runner import SafeRunner, running_on
 from ..outputs.folder import locked
 from ..utils import hardware
 from ..utils.errors import InputError
 from ..utils.files import PathLike
-from .configs import LOADERS, load_config, set_input_size
+from .configs import LOADERS, has_input_size, load_config, set_input_size
 
 logger = logging.getLogger('mmseg_see')
 
@@ -67,7 +67,7 @@ def train(
     if cfg.resume and cfg.get('load_from') and not size and 'scale' not in (options or {}):
         _use_size_of(cfg.load_from, cfg)
     with ExitStack() as stack:
-        if os.environ.get('RANK', os.environ.get('SLURM_PROCID', '0')) == '0':
+        if is_first_rank(launcher):
             stack.enter_context(locked(folder))
         stack.enter_context(_runner(cfg, device)).train()
     return last_checkpoint(folder)
@@ -173,7 +173,7 @@ def _require_test_set(cfg: Config, is_named: bool) -> None:
 
 def _use_size_of(checkpoint: str, cfg: Config) -> None:
     """A model that was trained with ``--size`` keeps that size without being told again."""
-    if '://' in checkpoint or 'scale' not in cfg:
+    if '://' in checkpoint or not has_input_size(cfg):
         return
     try:
         text = read_checkpoint(Path(checkpoint))['meta']['cfg']
@@ -208,5 +208,9 @@ def _runner(cfg: Config, device: torch.device) -> Iterator[SafeRunner]:
     cfg.setdefault('experiment_name', f'{Path(cfg.work_dir).name}_{unique}')
     if cfg.get('visualizer'):
         cfg.visualizer.name = f'visualizer_{unique}'
-    with running_on(device), joined_ranks(cfg.launcher, device):
-        yield SafeRunner.from_cfg(cfg)
+    with (
+        running_on(device),
+        joined_ranks(cfg.launcher, device),
+        closing(SafeRunner.from_cfg(cfg)) as runner,
+    ):
+        yield runner

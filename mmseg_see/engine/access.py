@@ -4,6 +4,7 @@ import torch
 from mmengine.dataset import InfiniteSampler
 from mmengine.model import is_model_wrapper
 from mmengine.runner import IterBasedTrainLoop, Runner
+from torch.utils.data import DataLoader
 
 from ..models.segmentors.see import SEE
 from ..utils.errors import InputError, abridge
@@ -23,14 +24,17 @@ def device_of(runner: Runner) -> torch.device:
     return next(runner.model.parameters()).device
 
 
-def require_matching_classes(runner: Runner) -> None:
-    model = runner.model.module if is_model_wrapper(runner.model) else runner.model
-    names = getattr(runner.train_dataloader.dataset, 'metainfo', {}).get('classes')
+def require_matching_classes(runner: Runner, loader: DataLoader) -> None:
+    model = runner.model
+    while hasattr(model, 'module'):  # wrapped for several ranks, or for TTA
+        model = model.module
+    names = getattr(loader.dataset, 'metainfo', {}).get('classes')
     predicted = getattr(getattr(model, 'decode_head', None), 'num_classes', None)
     if names and predicted and len(names) != predicted:
         raise InputError(
             f'The head has num_classes={predicted}, but the data set has {len(names)} classes: '
-            f"{abridge(names)}. Set the head's num_classes and the data set's metainfo alike."
+            f"{abridge(names)}. Set the head's num_classes and the data set's metainfo alike; "
+            'the background counts as a class.'
         )
 
 

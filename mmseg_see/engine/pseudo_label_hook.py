@@ -4,7 +4,7 @@ import logging
 import shutil
 import time
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from mmengine import dist
@@ -36,9 +36,8 @@ from .access import (
     restart_loader,
     see_model,
 )
-from .visualization import log_label
-
-Steps = int | Literal['epoch']
+from .pass_schedule import PassSchedule, Steps, current_step
+from .visualization import log_figures, log_label
 
 
 @HOOKS.register_module()
@@ -73,10 +72,11 @@ class PseudoLabelHook(Hook):
         compete: bool = False,
         **settings: Any,
     ) -> None:
-        if any(isinstance(steps, int) and steps < 1 for steps in (burn_in, interval)):
-            raise InputError('burn_in and interval must be 1 or more.')
+        for steps in (burn_in, interval) if interval is not None else (burn_in,):
+            if steps != 'epoch' and not (isinstance(steps, int) and steps >= 1):
+                raise InputError(f"burn_in and interval must be 1 or more, or 'epoch': {steps!r}.")
         self.size = (size[0], size[1])
-        self._schedule = burn_in, interval
+        self.burn_in, self.interval = burn_in, interval
         self.rule = PoolRule(**pool or {})
         self.precision, self.score_masks, self.draw = precision, score_masks, draw
         prompter = dict(settings.get('prompter') or {})
@@ -95,8 +95,8 @@ class PseudoLabelHook(Hook):
 
     def before_train(self, runner: Runner) -> None:
         see_model(runner)
-        require_matching_classes(runner)
-        self._resolve_schedule(runner)
+        require_matching_classes(runner, runner.train_dataloader)
+        self.schedule = PassSchedule.of(runner, self.burn_in, self.interval)
         # Each run has its own folder, so an earlier run's labels cannot leak in.
         self.store = LabelStore(ranks.fresh_folder(runner, 'pool'))
         dataset = runner.train_dataloader.dataset
@@ -105,7 +105,8 @@ class PseudoLabelHook(Hook):
             raise InputError('No training image has an annotation.')
         self.samples = [s for s in samples if s.supervision is not Supervision.COMPLETE]
         self._truths = true_masks(dataset, self.score_masks) if self.score_masks else {}
-        self.embedder = self.settings.build_embedder(device_of(runner))
+        # Full masks need no SAM, which is a large download.
+        self.embedder = self.settings.build_embedder(device_of(runner)) if self.samples else None
         if runner.iter > 0:
             self._restore_pool()
         self._stored_pool = None
@@ -115,25 +116,17 @@ class PseudoLabelHook(Hook):
 
     def before_train_epoch(self, runner: Runner) -> None:
         if not counts_iterations(runner):
-            self._label_if_due(runner, runner.epoch)
+            self._label_if_due(runner)
 
     def before_train_iter(self, runner: Runner, *_: Any, **__: Any) -> None:
         if counts_iterations(runner):
-            self._label_if_due(runner, runner.iter)
+            self._label_if_due(runner)
 
     def after_run(self, runner: Runner) -> None:
         ranks.wait_for_all()
         if self.store is not None and dist.is_main_process():
             shutil.rmtree(self.store.folder)  # the last checkpoint holds it
         self.store = None
-
-    def _resolve_schedule(self, runner: Runner) -> None:
-        loader = runner.train_dataloader
-        batch_size = loader.batch_sampler.batch_size * dist.get_world_size()
-        epoch = -(-len(loader.dataset) // batch_size) if counts_iterations(runner) else 1
-        burn_in, interval = self._schedule
-        self.burn_in = epoch if burn_in == 'epoch' else burn_in
-        self.interval = epoch if interval == 'epoch' else interval
 
     def _restore_pool(self) -> None:
         assert self.store is not None
@@ -151,89 +144,79 @@ class PseudoLabelHook(Hook):
         """All images at first; after a resume, those that are new or have changed."""
         assert self.store is not None
         new = [sample for sample in self.samples if sample.key not in self.store]
-        ranks.wait_for_all()
+        ranks.wait_for_all()  # or a quick rank's new labels would shorten a slow one's list
         marked = [sample for sample in new if sample.supervision is Supervision.SPARSE]
         if marked and self.embedder is not None:
             self._run_pass(runner, marked, 0, self.ablation.first(self.settings.prompter))
         # The teacher has labelled the others, and may have no pass left.
-        step = runner.iter if counts_iterations(runner) else runner.epoch
-        if new and self.interval and step > self.burn_in and not self._is_due(step):
-            self._ask_teacher(runner, new, step)
+        if new and self.schedule.is_between_passes(current_step(runner)):
+            self._ask_teacher(runner, new)
 
     def _set_burn_in(self, runner: Runner) -> None:
         """Unlabelled images teach nothing until the teacher has labelled them."""
         batches = runner.train_dataloader.batch_sampler
         if hasattr(batches, 'labelled_only') and not counts_iterations(runner):
-            batches.labelled_only = runner.epoch < self.burn_in
+            batches.labelled_only = runner.epoch < self.schedule.burn_in
 
-    def _is_due(self, step: int) -> bool:
-        since = step - self.burn_in
-        return self.interval is not None and since >= 0 and since % self.interval == 0
-
-    def _label_if_due(self, runner: Runner, step: int) -> None:
+    def _label_if_due(self, runner: Runner) -> None:
         self._set_burn_in(runner)
-        if self.samples and self._is_due(step):
-            self._ask_teacher(runner, self.samples, step)
+        if self.samples and self.schedule.is_due(current_step(runner)):
+            self._ask_teacher(runner, self.samples)
 
-    def _ask_teacher(self, runner: Runner, samples: list[Sample], step: int) -> None:
-        share = min(step, _steps(runner) - 1) / _steps(runner)
-        for prompter in self.ablation.at(self.settings.prompter, share):
+    def _ask_teacher(self, runner: Runner, samples: list[Sample]) -> None:
+        step = current_step(runner)
+        for prompter in self.ablation.at(self.settings.prompter, self.schedule.progress(step)):
             self._run_pass(runner, samples, step, prompter)
 
     def _run_pass(
         self, runner: Runner, samples: list[Sample], step: int, prompter: Prompter
     ) -> None:
-        assert self.store is not None
-        started, seed = time.perf_counter(), (runner.seed, step)
-        settings, rng = replace(self.settings, prompter=prompter), np.random.default_rng(seed)
-        views = settings.teacher_views.draw(rng)
-        network = teacher = student = None
-        if step > 0:
-            model = see_model(runner)
-            ranks.share_buffers(model.student, model.teacher)
-            network = FrozenSegmentor(model.teacher, model.data_preprocessor, self.precision)
-            teacher = VotingNetwork(network, self.size, views)
-            if self.rule.needs_student:
-                frozen = FrozenSegmentor(model.student, model.data_preprocessor, self.precision)
-                student = SoftNetwork(frozen, self.size)
-
+        """Each rank labels its share. At step 0 there is no teacher."""
+        started = time.perf_counter()
         ours = samples[dist.get_rank() :: dist.get_world_size()]
-        source = 'teacher' if step else 'annotations'
-        labeller = settings.build_labeller(self.embedder, rng)
-        outcomes = label_samples(labeller, ours, self.size, teacher, student, seed)
-        tally = Tally()
-        for index, outcome in enumerate(progress(outcomes, f'Labelling ({source})', len(ours))):
-            truth = self._truths.get(outcome.sample.path)
-            tally += refresh_pool(outcome, self.store, self.rule, settings.judge, truth)
-            if index < self.draw and dist.is_main_process():
-                log_label(runner, outcome, network)
-        if self.embedder is not None:
-            self.embedder.sam.release_encoder()
-        tally = sum(ranks.gather(tally), Tally())
-
-        figures = tally.figures()
-        summary = ', '.join(f'{name} {value:.3f}' for name, value in figures.items())
+        tally = sum(ranks.gather(self._label(runner, ours, step, prompter)), Tally())
         seconds = time.perf_counter() - started
-        runner.logger.info(
-            f'Pseudo-labels at step {step} ({source}, {len(samples)} images, '
-            f'{seconds:.0f} s): {summary}'
-        )
-        scalars = {f'pseudo_labels/{name}': value for name, value in figures.items()}
-        runner.visualizer.add_scalars(scalars, step=runner.iter)
-        self._stop_if_hopeless(tally, step, _steps(runner))
+        title = f'step {step} ({_source(step)}, {len(samples)} images, {seconds:.0f} s)'
+        log_figures(runner, title, tally.figures())
 
-    def _stop_if_hopeless(self, tally: Tally, step: int, steps: int) -> None:
-        """Give the teacher a quarter of the run, and at least one pass, to help."""
         self._ever_accepted |= tally.usable > 0
-        upcoming = step + (self.interval or steps) if step else self.burn_in
-        is_last = self.interval is None or upcoming >= steps
-        if not self._ever_accepted and (is_last or (step > self.burn_in and step >= steps / 4)):
+        if not self._ever_accepted and self.schedule.teacher_had_its_chance(step):
             raise TrainingError(
                 f'No pseudo-label has been accepted: {tally.reasons()}. Look at the '
                 'annotations with `mmseg-see check`, give the teacher a longer burn_in, '
                 'or loosen judge.tau_a and judge.tau_r.'
             )
 
+    def _label(self, runner: Runner, samples: list[Sample], step: int, prompter: Prompter) -> Tally:
+        assert self.store is not None
+        seed = (runner.seed, step)
+        settings, rng = replace(self.settings, prompter=prompter), np.random.default_rng(seed)
+        views = settings.teacher_views.draw(rng)
+        network = teacher = student = None
+        if step > 0:
+            network = self._frozen(runner, 'teacher')
+            teacher = VotingNetwork(network, self.size, views)
+            if self.rule.needs_student:
+                student = SoftNetwork(self._frozen(runner, 'student'), self.size)
 
-def _steps(runner: Runner) -> int:
-    return runner.max_iters if counts_iterations(runner) else runner.max_epochs
+        labeller = settings.build_labeller(self.embedder, rng)
+        outcomes = label_samples(labeller, samples, self.size, teacher, student, seed)
+        tally, title = Tally(), f'Labelling ({_source(step)})'
+        for index, outcome in enumerate(progress(outcomes, title, len(samples))):
+            truth = self._truths.get(outcome.sample.path)
+            tally += refresh_pool(outcome, self.store, self.rule, settings.judge, truth)
+            if index < self.draw and dist.is_main_process():
+                log_label(runner, outcome, network)
+        if self.embedder is not None:
+            self.embedder.sam.release_encoder()
+        return tally
+
+    def _frozen(self, runner: Runner, role: str) -> FrozenSegmentor:
+        model = see_model(runner)
+        network = getattr(model, role)
+        ranks.share_buffers(network)
+        return FrozenSegmentor(network, model.data_preprocessor, self.precision)
+
+
+def _source(step: int) -> str:
+    return 'teacher' if step else 'annotations'

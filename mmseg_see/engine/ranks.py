@@ -1,5 +1,6 @@
 """Starts and ends the ranks of a run, and keeps them in step around a labelling pass."""
 
+import gc
 import os
 import tempfile
 from collections.abc import Iterator
@@ -15,6 +16,12 @@ from mmengine.runner import Runner
 from torch import nn
 
 T = TypeVar('T')
+RANK_VARIABLES = {'pytorch': 'RANK', 'slurm': 'SLURM_PROCID', 'mpi': 'OMPI_COMM_WORLD_RANK'}
+
+
+def is_first_rank(launcher: str) -> bool:
+    """Known before the ranks have joined."""
+    return launcher not in RANK_VARIABLES or os.environ.get(RANK_VARIABLES[launcher], '0') == '0'
 
 
 @contextmanager
@@ -32,6 +39,7 @@ def joined_ranks(launcher: str, device: torch.device) -> Iterator[None]:
         wait_for_all()
         _patient_group.cache_clear()
         torch.distributed.destroy_process_group()
+        gc.collect()  # a group's threads end only with the last reference to it
 
 
 @cache
@@ -58,8 +66,7 @@ def fresh_folder(runner: Runner, name: str) -> Path:
     return Path(gather(made)[0]).absolute()
 
 
-def share_buffers(*models: nn.Module) -> None:
+def share_buffers(model: nn.Module) -> None:
     """Without SyncBN each rank has its own statistics; label with rank 0's."""
-    for model in models:
-        for buffer in model.buffers():
-            dist.broadcast(buffer)
+    for buffer in model.buffers():
+        dist.broadcast(buffer)

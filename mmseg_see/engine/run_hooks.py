@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from mmengine.hooks import DistSamplerSeedHook, Hook
+from mmengine.optim import AmpOptimWrapper
 from mmengine.runner import Runner
 from mmseg.registry import HOOKS
 
@@ -37,12 +38,15 @@ class EpochSeedHook(DistSamplerSeedHook):
 
 @HOOKS.register_module()
 class RunGuardHook(Hook):
-    """Stops on a loss that is not finite, before a checkpoint can hold the damage."""
+    """Stops on classes that do not match, and on a loss that is not finite before it is saved."""
 
     priority = 'HIGH'
 
     def before_train(self, runner: Runner) -> None:
-        require_matching_classes(runner)
+        require_matching_classes(runner, runner.train_dataloader)
+
+    def before_test(self, runner: Runner) -> None:
+        require_matching_classes(runner, runner.test_dataloader)
 
     def after_train_iter(
         self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
@@ -50,6 +54,15 @@ class RunGuardHook(Hook):
         if not torch.isfinite(outputs['loss']):
             raise TrainingError(
                 f'The loss is {float(outputs["loss"].detach())} at iteration {runner.iter + 1}. '
-                'Lower optim_wrapper.optimizer.lr, or train in float32 (no --amp; for `fit`, '
-                'optim_wrapper.precision=float32). The last checkpoint is from before this.'
+                f'{_remedy(runner)} The last checkpoint is from before this.'
             )
+
+
+def _remedy(runner: Runner) -> str:
+    # A resumed run takes its learning rate from the checkpoint, whatever the config says.
+    advice = 'Start again, without --resume, with a lower optim_wrapper.optimizer.lr'
+    if isinstance(runner.optim_wrapper, AmpOptimWrapper):
+        advice += ', or without --amp'
+    elif getattr(runner.optim_wrapper, 'precision', 'float32') != 'float32':
+        advice += ', or with optim_wrapper.precision=float32 and no --amp'
+    return f'{advice}.'

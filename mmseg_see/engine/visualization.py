@@ -1,4 +1,4 @@
-"""Pictures of a pseudo-label's making, for the visualiser's back ends."""
+"""What a labelling pass sends to the log and to the visualiser's back ends."""
 
 import numpy as np
 import torch
@@ -11,6 +11,13 @@ from ..pseudo_labels.label import Label
 from ..pseudo_labels.uncertainty import pixel_weights
 from ..review import pictures
 from ..utils.images import resize, size_of
+
+
+def log_figures(runner: Runner, title: str, figures: dict[str, float]) -> None:
+    summary = ', '.join(f'{name} {value:.3f}' for name, value in figures.items())
+    runner.logger.info(f'Pseudo-labels at {title}: {summary}')
+    scalars = {f'pseudo_labels/{name}': value for name, value in figures.items()}
+    runner.visualizer.add_scalars(scalars, step=runner.iter)
 
 
 def log_label(runner: Runner, outcome: Outcome, teacher: FrozenSegmentor | None) -> None:
