@@ -1,11 +1,23 @@
 """SEE under the Runner, with real SAM."""
 
 import shutil
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from helpers import HOOK, assert_same_run, load, passes, save, scalars, tiny_config, train_tiny
+from helpers import (
+    HOOK,
+    TINY_MODEL,
+    assert_same_run,
+    load,
+    passes,
+    save,
+    scalars,
+    tiny_config,
+    train_tiny,
+)
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from PIL import Image
@@ -93,6 +105,54 @@ def test_an_edited_annotation_loses_its_labels_and_gets_new_ones(run, data, tmp_
     assert passes(tmp_path) == [(0, 1), (2, 8)]
 
 
+def test_resuming_labels_new_images_and_corrected_ones_that_had_been_refused(data, tmp_path):
+    root, options = shutil.copytree(data, tmp_path / 'data') / 'train', {f'{HOOK}.interval': None}
+    for folder in ('images', 'scribbles'):
+        (root / folder / '007.png').unlink()
+    hopeless = np.zeros((96, 128), np.uint8)  # a comb with background between its teeth
+    hopeless[20, 8:120] = hopeless[20:80, 8:120:8] = 1
+    hopeless[26:80, 12:112:8] = 2
+    for name in ('000', '001'):
+        save(root / f'scribbles/{name}.png', hopeless)
+
+    def labelled(checkpoint):
+        store, keys = LabelStore(tmp_path / checkpoint.stem), _keys(root.parent)
+        store.unpack(load(checkpoint)['label_pool'], keys)
+        return [index for index, key in enumerate(keys) if store.read(key)]
+
+    first = train_tiny(root.parent, tmp_path, options | {'train_cfg.max_epochs': 1})
+    assert labelled(first) == [2, 3, 4, 5, 6]
+    for file in ('images/007.png', 'scribbles/007.png', 'scribbles/001.png'):
+        shutil.copy(data / 'train' / file, root / file)
+    second = train_tiny(root.parent, tmp_path, options | {'train_cfg.max_epochs': 2}, resume=True)
+    assert labelled(second) == [1, 2, 3, 4, 5, 6, 7]
+    assert passes(tmp_path) == [(0, 7), (0, 2)]
+
+
+def test_between_passes_the_teacher_labels_an_image_without_annotation(run, data, tmp_path):
+    grown = shutil.copytree(data, tmp_path / 'data')
+    shutil.copy(data / 'test/images/000.png', grown / 'train/images/new.png')
+    options = {'load_from': str(run / 'epoch_2.pth'), f'{HOOK}.interval': 5}
+    train_tiny(grown, tmp_path, options, resume=True)
+    assert passes(tmp_path) == [(2, 1)]
+
+
+def test_a_model_is_tested_and_resumed_at_the_size_it_was_trained_at(run, data, tmp_path):
+    unsized, last = tiny_config(data, size=None), run / 'epoch_3.pth'
+    expected = apis.test(tiny_config(data), last, tmp_path)
+    assert apis.test(unsized, last, tmp_path) == expected
+    exported = apis.export(last, tmp_path / 'export', onnx=False)[0]
+    assert apis.test(unsized, exported, tmp_path) == expected
+    assert apis.test(unsized, last, tmp_path, size=96) != expected
+    options = {'load_from': str(run / 'epoch_2.pth')}
+    assert_same_run(apis.train(unsized, tmp_path, resume=True, options=options), last)
+
+
+def test_full_masks_need_no_sam(data, tmp_path):
+    options = {'train_dataloader.dataset.annotations': 'masks', 'train_cfg.max_epochs': 1}
+    assert train_tiny(data, tmp_path, options | {'sam.model': 'absent.pth'}).exists()
+
+
 @pytest.mark.parametrize('persistent', [False, True])
 def test_workers_see_labels_and_augment_anew_each_epoch(data, tmp_path, persistent):
     class Watch(Hook):
@@ -149,7 +209,7 @@ def test_odd_sizes_and_mixed_precision_train(data, tmp_path, size, batch_size):
     last = apis.train(tiny_config(data, options, size=size), tmp_path, amp=True)
     store, keys = LabelStore(tmp_path / 'pool'), _keys(data)
     store.unpack(load(last)['label_pool'], keys)
-    assert {label.shape for key in keys for label in store.read(key)} == {size}
+    assert {label.size for key in keys for label in store.read(key)} == {size}
 
 
 def _keys(data):
@@ -162,9 +222,34 @@ def test_a_run_without_any_accepted_label_stops(data, tmp_path):
 
 
 def test_a_nan_loss_stops_before_it_is_saved(data, tmp_path):
-    with pytest.raises(TrainingError, match='loss is nan'):
-        train_tiny(data, tmp_path, {'optim_wrapper.optimizer.lr': 1e30, HOOK: None})
+    rate, options = 'optim_wrapper.optimizer.lr', {HOOK: None, 'train_cfg.max_epochs': 1}
+    with pytest.raises(TrainingError, match=rf'loss is nan.*without --resume.*lower {rate}\. '):
+        train_tiny(data, tmp_path, options | {rate: 1e30})
+    with pytest.raises(TrainingError, match=r'optim_wrapper\.precision=float32 and no --amp'):
+        train_tiny(data, tmp_path, options | {rate: 1e30}, amp=True)
     assert not list(tmp_path.glob('*.pth'))
+    advised = {rate: 1e-3, 'optim_wrapper.precision': 'float32'}
+    assert train_tiny(data, tmp_path, options | advised).name == 'epoch_1.pth'
+
+
+def test_fits_config_tests_its_model(data, tmp_path):
+    def fit(out, **arguments):
+        options = TINY_MODEL | {HOOK: None, 'model.segmentor.neck.scales': [1] * 4}
+        train = data / 'train/images', data / 'train/scribbles'
+        model = apis.fit(*train, tmp_path / out, epochs=1, size=56, options=options, **arguments)
+        return tmp_path / out / 'config.py', model, tmp_path / 'work'
+
+    def scored(files, **arguments):
+        out = Path(tempfile.mkdtemp(dir=tmp_path))
+        assert 'mIoU' in apis.test(*files, out=out, **arguments)
+        return len(list(out.rglob('*.png')))
+
+    plain = fit('plain')
+    with pytest.raises(InputError, match='Give --data-root a folder with images/ and masks/'):
+        scored(plain)
+    assert scored(plain, data_root=data / 'test') == scored(plain, data_root=data) == 4
+    validated = fit('validated', val_images=data / 'train/images', val_masks=data / 'train/masks')
+    assert (scored(validated), scored(validated, data_root=data / 'test')) == (8, 4)
 
 
 def test_bad_data_is_refused_before_sam_starts(data, tmp_path):
@@ -177,5 +262,5 @@ def test_bad_data_is_refused_before_sam_starts(data, tmp_path):
 def test_a_misspelt_setting_is_refused(data, tmp_path):
     with pytest.raises(InputError, match='max_epochs: the config has no such setting'):
         train_tiny(data, tmp_path, {'max_epochs': 1})
-    with pytest.raises(TypeError, match='taua'):
+    with pytest.raises(InputError, match=r"'taua'; choose from 'tau_a'"):
         train_tiny(data, tmp_path, {f'{HOOK}.judge.taua': 1})
