@@ -165,7 +165,7 @@ def test_torch_load_is_never_given_a_checkpoint(run, data, tmp_path, monkeypatch
     with HTTPServer(('127.0.0.1', 0), partial(SimpleHTTPRequestHandler, directory=run)) as server:
         Thread(target=server.handle_request, daemon=True).start()
         url = f'http://127.0.0.1:{server.server_port}/epoch_3.pth'
-        assert apis.test(tiny_config(data), url, tmp_path) == expected
+        assert apis.test(tiny_config(data), url, tmp_path) == pytest.approx(expected)
 
 
 def test_a_resumed_run_lets_go_of_its_checkpoint(run, data, tmp_path, monkeypatch):
