@@ -2,25 +2,34 @@
 
 import numpy as np
 import pytest
+import torch
 from helpers import rectangle
 
-from mmseg_see.annotations import BACKGROUND, FOREGROUND, UNLABELLED, Annotation
+from mmseg_see.annotations import Annotation, MarkedObject
 from mmseg_see.annotations.record import to_pixels
+from mmseg_see.pseudo_labels.ablations import PromptSchedule
+from mmseg_see.pseudo_labels.label import Label
 from mmseg_see.pseudo_labels.prompts import Prompter
+from mmseg_see.pseudo_labels.scene import Scene
+from mmseg_see.pseudo_labels.targets import marked_targets, with_teacher
 from mmseg_see.utils.errors import InputError
+from mmseg_see.utils.regions import Region
 
 SIZE = (60, 90)
 NOTHING = Annotation()
 
 
-def prompts(coarse, annotation=NOTHING, progress=0, **settings):
-    coarse = None if coarse is None else coarse.astype(np.float32)
-    rng = np.random.default_rng(0)
-    return [
-        p
-        for _, found in Prompter(**settings)(annotation, SIZE, coarse, rng, progress)
-        for p in found
-    ]
+def prompts(coarse, annotation=NOTHING, **settings):
+    teacher = None if coarse is None else Label.of(torch.tensor(coarse[None]).float())
+    scene, prompter = Scene(annotation, SIZE, teacher), Prompter(**settings)
+    targets = marked_targets(scene)
+    if teacher is not None:
+        targets = with_teacher(targets, scene, 1, prompter.min_area, prompter.max_objects)
+    return [p for target in targets for p in prompter(target, scene, np.random.default_rng(0))]
+
+
+def click(x, y, category=1, **fields):
+    return MarkedObject(category, np.array([[(x + 0.5) / 90, (y + 0.5) / 60]]), **fields)
 
 
 def pixels(points):
@@ -79,9 +88,8 @@ def test_objects_are_prompted_apart_and_specks_dropped():
 
 
 def test_annotations_are_always_there_and_win():
-    strokes = np.full(SIZE, UNLABELLED, np.uint8)
-    strokes[15:45, 20:34] = BACKGROUND  # over the teacher's left blocks
-    annotation = Annotation(np.array([[50.5 / 90, 30.5 / 60]]), strokes=strokes)
+    strokes = Region.of(rectangle(SIZE, (15, 45), (20, 34)))  # over the teacher's left blocks
+    annotation = Annotation(SIZE, [click(50, 30)], background=strokes)
     (prompt,) = prompts(rectangle(SIZE), annotation)
     assert pixels(prompt.foreground)[0] == [30, 50]
     assert all(column >= 34 for _, column in pixels(prompt.foreground))
@@ -90,22 +98,42 @@ def test_annotations_are_always_there_and_win():
 
 def test_a_given_box_replaces_the_teachers():
     box = np.array([[0.1, 0.1], [0.9, 0.9]])
-    (prompt,) = prompts(rectangle(SIZE), Annotation(boxes=box[None]))
+    (prompt,) = prompts(rectangle(SIZE), Annotation(SIZE, [MarkedObject(box=box)]))
     assert np.array_equal(prompt.box, box)
 
 
 @pytest.mark.parametrize('coarse', [None, np.zeros(SIZE)])
 def test_without_a_teacher_mask_the_strokes_are_used_alone(coarse):
-    strokes = np.full(SIZE, UNLABELLED, np.uint8)
-    strokes[30, 15:60] = FOREGROUND
-    (prompt,) = prompts(coarse, Annotation(strokes=strokes))
+    strokes = Region.of(rectangle(SIZE, (30, 31), (15, 60)))
+    (prompt,) = prompts(coarse, Annotation(SIZE, [MarkedObject(strokes=strokes)]))
     assert pixels(prompt.foreground) == [[30, 22], [30, 37], [30, 52]]
     assert prompt.box is None and prompt.mask is None
     assert prompts(coarse) == []
 
 
-def test_an_image_marked_as_background_has_no_object():
-    assert prompts(rectangle(SIZE), Annotation(background=np.array([[0.05, 0.05]]))) == []
+def test_marks_of_one_class_are_negatives_for_the_others():
+    objects = [click(10, 10), click(50, 30, category=2), click(80, 50)]
+    first, second, _ = prompts(None, Annotation(SIZE, objects))
+    assert pixels(first.background) == [[30, 50]]
+    assert pixels(second.background) == [[10, 10], [50, 80]]
+
+
+def test_a_box_takes_only_the_loose_marks_of_its_class():
+    box = MarkedObject(box=np.array([[0.1, 0.1], [0.9, 0.9]]))
+    objects = [box, click(30, 30), click(40, 30, category=2), click(50, 30, grouped=True)]
+    found = prompts(None, Annotation(SIZE, objects))
+    assert [pixels(p.foreground) for p in found] == [[[30, 30]], [[30, 50]], [[30, 40]]]
+
+
+def test_clicks_share_out_the_piece_that_the_teacher_sees_as_one():
+    found = prompts(rectangle(SIZE), Annotation(SIZE, [click(25, 30), click(54, 30)]))
+    assert [box_pixels(p) for p in found] == [[20, 15, 40, 45], [40, 15, 60, 45]]
+
+
+def test_a_finished_mask_is_not_prompted():
+    finished = MarkedObject(mask=Region.of(rectangle(SIZE)))
+    (prompt,) = prompts(rectangle(SIZE), Annotation(SIZE, [finished, click(80, 55)]))
+    assert pixels(prompt.foreground) == [[55, 80]]
 
 
 def test_sets_choose_the_ingredients():
@@ -115,8 +143,7 @@ def test_sets_choose_the_ingredients():
         for p in prompts(rectangle(SIZE), sets=sets)
     ]
     assert np.array_equal(kinds, np.eye(3))
-    (middle,) = prompts(rectangle(SIZE), progress=0.5, sets=sets, staged=True)
-    assert middle.box is not None
+    assert PromptSchedule(staged=True).at(Prompter(sets), 0.5) == [Prompter(['box'])]
     with pytest.raises(InputError, match="'boxes'; choose from"):
         Prompter(sets=['boxes'])
 

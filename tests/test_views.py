@@ -6,8 +6,9 @@ import torch
 import torch.nn.functional as F
 from helpers import rectangle
 
-from mmseg_see.annotations.record import box_slices, to_pixels, to_points
-from mmseg_see.pseudo_labels.fusion import fuse_views, network_inputs
+from mmseg_see.annotations.record import box_window, to_pixels, to_points
+from mmseg_see.pseudo_labels.photo import Photo
+from mmseg_see.pseudo_labels.teachers import VotingNetwork
 from mmseg_see.pseudo_labels.views import Views
 from mmseg_see.sam import Prompt
 from mmseg_see.utils.errors import InputError
@@ -31,34 +32,43 @@ def test_masks_and_prompts_move_together_and_come_back(view):
     landed = to_pixels(np.vstack([prompt.foreground, prompt.background]), moved.shape)
     assert np.array_equal(view.apply_to_image(numbered)[tuple(landed.T)], numbered[tuple(pixels.T)])
     boxed = np.zeros(moved.shape, bool)
-    boxed[box_slices(prompt.box, moved.shape)] = True
+    boxed[box_window(prompt.box, moved.shape)] = True
     assert np.array_equal(boxed, moved)
     assert np.array_equal(prompt.mask, moved)
 
 
 def test_every_view_of_a_perfect_teacher_gives_the_mask():
     image = np.repeat(MASK[..., None], 3, 2).astype(np.uint8) * 255
-    inputs = [network_inputs(image, SIZE, (0.5, 1, 2))]
     for view in ALL:
-        fused = fuse_views(lambda x: x[:, 0] - 127.5, inputs, [view])
-        assert (fused[0].numpy() != MASK).sum() <= 4  # corners round off
+        teacher = VotingNetwork(lambda x: x[:, :1] - 127.5, SIZE, [view])
+        (fused,) = teacher([teacher.prepare(Photo.of(image))])
+        assert (fused.share.numpy() != MASK).sum() <= 4  # corners round off
 
 
 def test_fusion_is_the_mean_of_binarised_views():
     def lopsided(images):
-        return images[:, 0] - torch.linspace(0, 255, images.shape[-1])
+        return images[:, :1] - torch.linspace(0, 255, images.shape[-1])
 
     rng = np.random.default_rng(0)
     images = rng.integers(0, 256, (2, *SIZE, 3), dtype=np.uint8)
-    inputs = [network_inputs(image, SIZE, (0.5, 1, 2)) for image in images]
     views = Views(12, (0.5, 1, 2), random=True).draw(rng)
-    for scaled, fused in zip(inputs, fuse_views(lopsided, inputs, views), strict=True):
+    teacher = VotingNetwork(lopsided, SIZE, views)
+    inputs = [teacher.prepare(Photo.of(image)) for image in images]
+    for scaled, fused in zip(inputs, teacher(inputs), strict=True):
         masks = []
         for view in views:
             logits = view.undo(lopsided(view.apply(scaled[view.scale])[None]))
-            back = F.interpolate(logits[None], SIZE, mode='bilinear', antialias=view.scale > 1)
+            back = F.interpolate(logits, SIZE, mode='bilinear', antialias=view.scale > 1)
             masks.append(back[0, 0] > 0)
-        assert torch.allclose(fused, torch.stack(masks).float().mean(0))
+        assert torch.allclose(fused.share, torch.stack(masks).float().mean(0))
+
+
+def test_views_vote_on_the_class_too():
+    image = np.zeros((*SIZE, 3), np.uint8)
+    image[MASK, 1], image[30:, :, 0] = 255, 255
+    teacher = VotingNetwork(lambda x: x[:, :2] - 127.5, SIZE, Views(8).choices)
+    (fused,) = teacher([teacher.prepare(Photo.of(image))])
+    assert np.array_equal(fused.decided(), (image[..., :2] > 0) @ [1, 2])
 
 
 def test_drawn_views_are_distinct_and_fixed_ones_repeat():

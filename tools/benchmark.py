@@ -11,12 +11,13 @@ from pathlib import Path
 
 import torch
 
+from mmseg_see.cli.process import reuse_freed_memory
 from mmseg_see.utils import hardware
 
 SECTIONS = {
     'speed': 'SAM, the student, the schedule, the measures and start-up',
-    'scaling': 'time and memory of labelling 400 and 4,000 images',
-    'labels': 'label IoU beside one stock call of SAM, by size and views',
+    'scaling': 'time and memory of labelling 400 and 2,000 images',
+    'labels': 'label IoU and trust beside a stock call of SAM; DATA is FOLDER:KIND[:N]',
     'ablation': 'the fast recipe with parts left out; DATA holds train/ and test/',
     'commands': 'each command on 10 and 1,000 images',
     'alternatives': 'label, fit, predict and evaluate beside what people would run instead',
@@ -31,8 +32,8 @@ def main() -> None:
     parser.add_argument('--section', choices=SECTIONS, default='speed', help=str(SECTIONS))
     parser.add_argument('--images', type=int, help='use only the last so many of each folder')
     arguments = parser.parse_args()
-    hardware.reuse_freed_memory()
-    device = hardware.default_device()
+    reuse_freed_memory()
+    device = hardware.choose_device()
     name = torch.cuda.get_device_name() if device.type == 'cuda' else platform.machine()
     print(
         f'{name}, {os.cpu_count()} cores, torch {torch.__version__}, '

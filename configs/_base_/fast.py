@@ -71,11 +71,13 @@ default_hooks = dict(
         size=scale,
         burn_in=2,  # a teacher that is asked too soon makes the labels worse
         interval=2,
-        sam=dict(model='facebook/sam2.1-hiera-tiny', size=512, precision='auto'),
+        sam=dict(model='facebook/sam2.1-hiera-tiny', size=672, precision='auto'),
         teacher_views=dict(count=2, scales=[1.0], orientations='flips', random=False),
-        sam_views=dict(count=2),
+        sam_views=dict(count=1),
         prompter=dict(sets=['', 'negatives+box', 'points+mask'], only_marked=True),
         selector=dict(rule='agreement'),
+        zoom=dict(below=0.2),
+        quick_teacher=dict(rounds=2),
         pool=dict(size=1, wins=0),
     ),
 )

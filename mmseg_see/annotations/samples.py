@@ -3,16 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
 from ..utils import images
 from ..utils.files import file_digest, text_digest
 from ..utils.images import Size
-from .discovery import Entry
 from .merging import merge
 from .options import ReadOptions
 from .record import ONE_CLASS, Annotation, Supervision
+
+
+class Readable(Protocol):
+    """What one source says of one image."""
+
+    def read(self, size: Size, options: ReadOptions, classes: tuple[str, ...]) -> Annotation: ...
 
 
 @dataclass(frozen=True)
@@ -21,7 +27,7 @@ class Sample:
 
     name: str  # the image's path below its folder, without the suffix
     path: Path
-    entries: Sequence[tuple[Entry, ReadOptions]] = ()
+    entries: Sequence[tuple[Readable, ReadOptions]] = ()
     classes: tuple[str, ...] = ONE_CLASS  # what the objects' categories index
     # Filled in by inspected():
     size: Size = (0, 0)
@@ -37,6 +43,9 @@ class Sample:
     def read_annotation(self) -> Annotation:
         classes = tuple(self.classes)
         parts = [entry.read(self.size, options, classes) for entry, options in self.entries]
+        # A label map is final even when it is empty, as after erasing a wrong mask.
+        if parts and parts[-1].is_complete and self.entries[-1][1].pixels == 'labels':
+            return parts[-1]
         return merge(parts, self.size)
 
     def inspected(self) -> 'Sample':

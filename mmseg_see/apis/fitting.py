@@ -27,8 +27,9 @@ from ..utils.files import PathLike, text_digest
 from ..utils.masks import encode_class_map
 from .configs import FAST_RECIPE, LOADERS, label_settings, labelling_options, load_config
 from .exporting import write_model
-from .labelling import label_into, with_shortcuts
+from .labelling import with_shortcuts
 from .numbering import Inputs
+from .relabelling import label_into
 from .training import train
 
 FEWEST_STEPS, MOST_EPOCHS = 400, 100

@@ -11,6 +11,7 @@ from ..utils.torch_files import read_torch_file
 FORMAT_VERSION = 2
 VERSION_KEY = 'mmseg_see_format'  # in checkpoint['meta']
 POOL_KEY = 'label_pool'
+LEARNT_KEY = 'quick_teacher'
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:

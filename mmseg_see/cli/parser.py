@@ -82,12 +82,14 @@ def _add_folder_commands(parsers: dict[str, ArgumentParser]) -> None:
         add('--out', metavar='DIR', required=True, help='the output folder')
         add('--sam', metavar='MODEL', help='hub name, folder or .pth (facebook/sam2.1-hiera-tiny)')
         add('--sam-size', type=int, metavar='N', help="side of SAM's input")
-        add('--views', type=int, metavar='N', help='flips and rotations to fuse, 1 to 8 (2)')
+        add('--views', type=int, metavar='N', help='flips and rotations to fuse, 1 to 8 (1)')
         add('--cache', metavar='DIR', help="for SAM's embeddings")
         _add_options(parsers[name])
 
     add = parsers['label'].add_argument
     add('--checkpoint', help="add a trained teacher's prompts; labels unannotated images too")
+    add('--propose', action='store_true', help='label the unannotated images too')
+    add('--refit', action='store_true', help='fit the quick teacher anew, and redo all masks')
     add('--prune', action='store_true', help='delete the masks of images not in this call')
     add = parsers['fit'].add_argument
     add('--val-images', metavar='DIR', help='images to validate on')

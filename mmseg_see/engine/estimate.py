@@ -33,13 +33,11 @@ def estimate_cost(
     if weak and (embedder := closing.build_embedder(device)):
         views = closing.sam_views.choices[: closing.sam_views.count]
         probes = [photo_of(sample) for sample in weak[:: max(1, len(weak) // 20)]]
-        for photo in probes:
-            embedder.fetch(photo, views)
-        uncached = len(weak) * (len(views) - mean(len(photo.embeddings) for photo in probes))
-        embeddings = embedder.sam.encode([probes[0].pixels])
+        uncached = len(weak) * (len(views) - mean(embedder.fetch(photo, views) for photo in probes))
+        embeddings = embedder.model.encode([probes[0].pixels])
         prompt = Prompt(torch.full((1, 2), 0.5).numpy())
-        encode = _seconds(lambda: embedder.sam.encode([probes[0].pixels]), device)
-        decode = _seconds(lambda: embedder.sam.decode(embeddings, [prompt]), device)
+        encode = _seconds(lambda: embedder.model.encode([probes[0].pixels]), device)
+        decode = _seconds(lambda: embedder.model.decode(embeddings, [prompt]), device)
         objects = max(
             1, mean(len(s.read_annotation().objects) for s in weak[:: max(1, len(weak) // 20)])
         )

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 from mmengine import dist
 from mmengine.hooks import Hook
 from mmengine.logging import print_log
@@ -15,17 +16,20 @@ from mmseg.registry import HOOKS
 from torch import Tensor
 
 from ..annotations import Sample, Supervision
-from ..checkpoints.format import POOL_KEY
+from ..checkpoints.format import LEARNT_KEY, POOL_KEY
 from ..datasets.stock import attach_pool, true_masks
 from ..models.inference import FrozenSegmentor
 from ..pseudo_labels.ablations import PromptSchedule
 from ..pseudo_labels.batches import label_samples
+from ..pseudo_labels.labeller import Labeller
 from ..pseudo_labels.passes import Tally, refresh_pool
 from ..pseudo_labels.pool import PoolRule
 from ..pseudo_labels.prompts import Prompter
 from ..pseudo_labels.settings import LabelSettings
 from ..pseudo_labels.store import LabelStore
-from ..pseudo_labels.teachers import SoftNetwork, VotingNetwork
+from ..pseudo_labels.teachers import SoftNetwork, Teacher, VotingNetwork
+from ..quick_teacher.features import Features
+from ..quick_teacher.study import Learnt, can_study, study
 from ..utils.errors import InputError, TrainingError
 from ..utils.progress import progress
 from . import ranks
@@ -44,7 +48,8 @@ from .visualization import log_figures, log_label
 class PseudoLabelHook(Hook):
     """Runs section III-A of the paper over the un-augmented training images.
 
-    The first pass, before any training, uses the annotations alone. Steps are epochs,
+    The first pass, before any training, uses the annotations and the quick teacher, if that
+    is on. Steps are epochs,
     or iterations under an iteration-based loop.
 
     Args:
@@ -85,13 +90,18 @@ class PseudoLabelHook(Hook):
         self.store: LabelStore | None = None
         self._stored_pool: Tensor | None = None
         self._ever_accepted = False
+        self._learnt = b''  # ``Learnt``, as it is stored
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         self._stored_pool = checkpoint.get(POOL_KEY)
+        if LEARNT_KEY in checkpoint:
+            self._learnt = checkpoint[LEARNT_KEY].cpu().numpy().tobytes()
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         if self.store is not None:
             checkpoint[POOL_KEY] = self.store.pack(sample.key for sample in self.samples)
+        if self._learnt:
+            checkpoint[LEARNT_KEY] = torch.frombuffer(bytearray(self._learnt), dtype=torch.uint8)
 
     def before_train(self, runner: Runner) -> None:
         see_model(runner)
@@ -109,6 +119,8 @@ class PseudoLabelHook(Hook):
         self.embedder = self.settings.build_embedder(device_of(runner)) if self.samples else None
         if runner.iter > 0:
             self._restore_pool()
+        else:
+            self._learnt = ranks.gather(self._study(samples) if runner.rank == 0 else b'')[0]
         self._stored_pool = None
         self._label_newcomers(runner)
         self._set_burn_in(runner)
@@ -127,6 +139,13 @@ class PseudoLabelHook(Hook):
         if self.store is not None and dist.is_main_process():
             shutil.rmtree(self.store.folder)  # the last checkpoint holds it
         self.store = None
+
+    def _study(self, samples: list[Sample]) -> bytes:
+        quick = self.settings.quick_teacher
+        labeller = self.settings.build_labeller(self.embedder, np.random.default_rng(0))
+        if not (quick and isinstance(labeller, Labeller) and can_study(samples, quick)):
+            return b''
+        return study(labeller, Features.beside(labeller.embedder, quick), samples, quick).to_bytes()
 
     def _restore_pool(self) -> None:
         assert self.store is not None
@@ -171,7 +190,7 @@ class PseudoLabelHook(Hook):
     def _run_pass(
         self, runner: Runner, samples: list[Sample], step: int, prompter: Prompter
     ) -> None:
-        """Each rank labels its share. At step 0 there is no teacher."""
+        """Each rank labels its share. At step 0 the mean teacher knows nothing yet."""
         started = time.perf_counter()
         ours = samples[dist.get_rank() :: dist.get_world_size()]
         tally = sum(ranks.gather(self._label(runner, ours, step, prompter)), Tally())
@@ -192,14 +211,20 @@ class PseudoLabelHook(Hook):
         seed = (runner.seed, step)
         settings, rng = replace(self.settings, prompter=prompter), np.random.default_rng(seed)
         views = settings.teacher_views.draw(rng)
-        network = teacher = student = None
-        if step > 0:
+        learnt = Learnt.from_bytes(self._learnt) if self._learnt else Learnt()
+        teacher: Teacher | None = None
+        network = student = None
+        if step == 0 and self.embedder and settings.quick_teacher:
+            teacher = learnt.teacher(
+                Features.beside(self.embedder, settings.quick_teacher), self.size
+            )
+        elif step > 0:
             network = self._frozen(runner, 'teacher')
             teacher = VotingNetwork(network, self.size, views)
             if self.rule.needs_student:
                 student = SoftNetwork(self._frozen(runner, 'student'), self.size)
 
-        labeller = settings.build_labeller(self.embedder, rng)
+        labeller = settings.build_labeller(self.embedder, rng, learnt.tracer)
         outcomes = label_samples(labeller, samples, self.size, teacher, student, seed)
         tally, title = Tally(), f'Labelling ({_source(step)})'
         for index, outcome in enumerate(progress(outcomes, title, len(samples))):
@@ -208,7 +233,7 @@ class PseudoLabelHook(Hook):
             if index < self.draw and dist.is_main_process():
                 log_label(runner, outcome, network)
         if self.embedder is not None:
-            self.embedder.sam.release_encoder()
+            self.embedder.model.release_encoder()
         return tally
 
     def _frozen(self, runner: Runner, role: str) -> FrozenSegmentor:

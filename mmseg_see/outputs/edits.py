@@ -1,18 +1,18 @@
 """Masks that a person changed in an output folder, or put there. They are finished."""
 
 import logging
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
-from ..annotations import UNLABELLED
+from ..annotations import UNLABELLED, Annotation, ReadOptions, annotation_from_labels
 from ..segmentation import Segmentation
 from ..utils.blame import blaming
 from ..utils.errors import InputError, abridge
 from ..utils.files import file_digest
-from ..utils.images import open_image, require_same_aspect, resize_labels, size_of
+from ..utils.images import Size, open_image, require_same_aspect, resize_labels, size_of
 from ..utils.masks import labels_of, read_mask
 from .records import Record, Row
 from .results import Results, class_map_of, mask_of
@@ -95,3 +95,13 @@ def _read_mask(results: Results, record: Record) -> Segmentation:
         nearest = distance_transform_edt(known == 0, return_distances=False, return_indices=True)
         labels = known[tuple(nearest)] * labels
     return Segmentation.of_classes(labels, results.class_names)
+
+
+@dataclass(frozen=True)
+class StoredMask:
+    """An edited mask in the place of an annotation file."""
+
+    load: Callable[[], Segmentation]
+
+    def read(self, size: Size, options: ReadOptions, classes: tuple[str, ...]) -> Annotation:
+        return annotation_from_labels(self.load().classes)

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple, fields, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from ..annotations import Annotation, Sample
+from ..annotations import Annotation, ReadOptions, Sample, Supervision
 from ..review import pictures
 from ..review.report import render_report
 from ..segmentation import Segmentation
@@ -14,7 +15,7 @@ from ..utils.errors import InputError
 from ..utils.files import portable_name
 from ..utils.images import encode_image, read_rgb, resize, size_of
 from ..utils.spreadsheet import encode_csv
-from .edits import absorb_edits
+from .edits import StoredMask, absorb_edits
 from .folder import OutputFolder
 from .migration import migrate
 from .records import Record, Row
@@ -48,6 +49,13 @@ class LabelResults(Results):
             files = _pictures(name, image, Annotation(), self.read(name), NO_DOUBT)
             for file, content in files.items():
                 self.folder.write(file, content)
+
+    def as_edited(self, sample: Sample) -> Sample:
+        """The sample with its edited mask as its annotation, if it has one."""
+        if not self.is_edited(sample.name):
+            return sample
+        mask = StoredMask(partial(self.read, sample.name))
+        return replace(sample, entries=[(mask, ReadOptions())], supervision=Supervision.COMPLETE)
 
     def write_label(
         self,

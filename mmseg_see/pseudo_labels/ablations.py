@@ -20,6 +20,9 @@ class TeacherOnlyLabeller:
 
     judge: Judge
 
+    def prepare(self) -> None:
+        """It has no weights to get."""
+
     def fetch(self, photo: Photo) -> None:
         """It needs nothing from the cache."""
 

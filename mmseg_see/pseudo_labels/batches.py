@@ -38,6 +38,8 @@ def label_samples(
 ) -> Iterator[Outcome]:
     """In order, holding only a few in memory. ``student`` is only passed on, for U_d."""
     networks = (teacher, student)
+    if samples:
+        labeller.prepare()
 
     def load(sample: Sample) -> tuple[Photo, Annotation, list[Any]]:
         photo = photo_of(sample)

@@ -1,50 +1,72 @@
 """Embeddings of an image's views, from the cache where possible."""
 
 from collections.abc import Sequence
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 import torch
 from PIL import Image
 
-from ..sam import Embedding, EmbeddingCache, Sam
+from ..sam import Embedding, EmbeddingCache
 from ..sam.cache import PackedEmbedding
 from ..utils.files import text_digest
 from .photo import Photo
 from .views import View
 
 
-class Embedder:
-    def __init__(self, sam: Sam, cache: EmbeddingCache) -> None:
-        self.sam = sam
-        self.cache = cache
+class Encoder(Protocol):
+    """A frozen model, such as ``Sam``."""
+
+    device: torch.device
+
+    @property
+    def fingerprint(self) -> str: ...
+
+    def fit(self, image: np.ndarray) -> np.ndarray: ...
+
+    def encode(self, images: Sequence[np.ndarray]) -> list[Embedding]: ...
+
+
+Model = TypeVar('Model', bound=Encoder)
+
+
+class Embedder(Generic[Model]):
+    def __init__(self, model: Model, cache: EmbeddingCache) -> None:
+        self.model, self.cache = model, cache
         self.encoded = 0  # views that were not in the cache
 
     def prepare(self) -> None:
         """Get the weights and size up the cache, before threads race to do so."""
         self.cache.recount()
-        _ = self.sam.fingerprint
+        _ = self.model.fingerprint
 
-    def fetch(self, photo: Photo, views: Sequence[View]) -> None:
-        """Give the photo its cached views. Only reads files, so a thread can do it ahead."""
-        for view in set(views) - set(photo.embeddings):
-            if (found := self.cache.get(self.sam.fingerprint, _key(photo, view))) is not None:
-                photo.embeddings[view] = found
+    def fetch(self, photo: Photo, views: Sequence[View]) -> int:
+        """Give the photo its cached views; return how many it has. A thread may do this ahead."""
+        model = self.model.fingerprint
+        for view in views:
+            found = photo.embeddings.get((model, view)) or self.cache.get(model, _key(photo, view))
+            if found is not None:
+                photo.embeddings[model, view] = found
+        return sum((model, view) in photo.embeddings for view in views)
 
-    def embed(self, photo: Photo, views: Sequence[View]) -> list[Embedding]:
+    def embed(
+        self, photo: Photo, views: Sequence[View], levels: int | None = None
+    ) -> list[Embedding]:
         """Encode and store the views that are not in the cache."""
         self.fetch(photo, views)
-        if missing := [view for view in views if view not in photo.embeddings]:
-            fresh = self.sam.encode(self._render(photo.pixels, missing))
+        model = self.model.fingerprint
+        if missing := [view for view in views if (model, view) not in photo.embeddings]:
+            fresh = self.model.encode(self._render(photo.pixels, missing))
             self.encoded += len(missing)
             for view, embedding in zip(missing, fresh, strict=True):
-                packed = photo.embeddings[view] = PackedEmbedding.pack(embedding)
-                self.cache.put(self.sam.fingerprint, _key(photo, view), packed, str(self.sam))
-        return [photo.embeddings[view].unpack(self.sam.device) for view in views]
+                packed = photo.embeddings[model, view] = PackedEmbedding.pack(embedding)
+                self.cache.put(model, _key(photo, view), packed, str(self.model))
+        return [photo.embeddings[model, view].unpack(self.model.device, levels) for view in views]
 
     def _render(self, image: np.ndarray, views: Sequence[View]) -> list[np.ndarray]:
-        """Orient after fitting to SAM's size, so a large photo is resized once."""
+        """Orient after fitting to the model's size, so a large photo is resized once."""
         scales = {view.scale for view in views}
-        fitted = {scale: self.sam.fit(_rescale(image, scale)) for scale in scales}
+        fitted = {scale: self.model.fit(_rescale(image, scale)) for scale in scales}
         return [view.apply_to_image(_distorted(fitted[view.scale], view)) for view in views]
 
 

@@ -69,7 +69,9 @@ def expanded_box(window: Window, coefficients: np.ndarray, size: tuple[int, ...]
     return np.clip(grown / size, 0, 1)[:, ::-1]
 
 
-def components(region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def components(region: np.ndarray, connectivity: int = 8) -> tuple[np.ndarray, np.ndarray]:
     """A map of component numbers (0 outside), and the area of each number."""
-    _, numbers, stats, _ = cv2.connectedComponentsWithStats(region.view(np.uint8))
+    _, numbers, stats, _ = cv2.connectedComponentsWithStats(
+        region.view(np.uint8), connectivity=connectivity
+    )
     return numbers, stats[:, cv2.CC_STAT_AREA]

@@ -7,7 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from ..sam.cache import PackedEmbedding
+from ..utils.files import text_digest
 from ..utils.images import Size, size_of
+from ..utils.regions import Window
 from .views import View
 
 
@@ -22,12 +24,18 @@ class Photo:
 
     def __init__(self, digest: str, size: Size, read: Callable[[], np.ndarray]) -> None:
         self.digest, self.size, self._read = digest, size, read
-        self.embeddings: dict[View, PackedEmbedding] = {}  # filled by ``Embedder``
+        self.embeddings: dict[tuple[str, View], PackedEmbedding] = {}  # by model and view
 
     @classmethod
     def of(cls, pixels: np.ndarray) -> 'Photo':
         digest = hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).hexdigest()
         return cls(digest, size_of(pixels), lambda: pixels)
+
+    def part(self, window: Window) -> 'Photo':
+        rows, columns = window
+        digest = text_digest(self.digest, rows.start, rows.stop, columns.start, columns.stop)
+        size = rows.stop - rows.start, columns.stop - columns.start
+        return Photo(digest, size, lambda: self.pixels[window])
 
     @cached_property
     def pixels(self) -> np.ndarray:

@@ -5,10 +5,16 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ..sam import Prompt
 from ..utils.errors import require_choice
+from .constants import MERIT
+
+TRAITS = ('score', 'crispness', 'doubt', 'marks', 'negatives', 'log_area', 'area', 'rim', 'guide')
+DISOBEDIENCE = 12.0  # the merit lost by a mask that gets a click wrong, whatever else it has
+LEAST_WEIGHT = 0.02
 
 
 class Evidence(NamedTuple):
@@ -16,12 +22,17 @@ class Evidence(NamedTuple):
 
     on_object: Tensor
     on_background: Tensor
-    teacher: Tensor | None
+    guide: Tensor | None  # the teacher's mask of the object, or an earlier look's
+    clicks: Tensor  # (n, 3) row, column, and 1 on the object or 0 on the background
+    is_close_up: bool = False
 
 
 class Choice(NamedTuple):
-    votes: Tensor  # (n, s, s) logits of the chosen masks
-    belief: Tensor  # (s, s): all candidates, weighted by how nearly they were chosen
+    """The masks that vote."""
+
+    logits: Tensor  # (n, h, w)
+    weights: Tensor  # (n,), which sum to 1
+    traits: Tensor  # their weighted means, in the order of TRAITS
 
 
 @dataclass(frozen=True)
@@ -30,13 +41,14 @@ class Selector:
 
     Args:
         rule: 'sam' takes SAM's own choice for every prompt, as the paper does.
-            'agreement' takes, in each view, the one mask of most merit among all
-            prompts' candidates.
-        teacher_weight: The merit of an IoU of 1 with the teacher's mask.
+            'agreement' lets all prompts' candidates vote, each by its merit.
+        teacher_weight: The merit of an IoU of 1 with the teacher's mask, if not the fitted one.
+        size_weight: Scales the merit that a mask has for its size.
     """
 
     rule: str = 'sam'
-    teacher_weight: float = 20.0
+    teacher_weight: float | None = None
+    size_weight: float = 1.0
 
     def __post_init__(self) -> None:
         require_choice('rule', self.rule, ('sam', 'agreement'))
@@ -47,41 +59,73 @@ class Selector:
         """``logits`` are (views, prompts, 4, s, s), ``scores`` (views, prompts, 4)."""
         if self.rule == 'sam':
             ambiguous = scores.new_tensor([prompt.is_ambiguous for prompt in prompts])
-            best = (1 + scores[..., 1:].argmax(-1)) * ambiguous.long()
-            votes = _take(logits.flatten(0, 1), best.flatten())
-            return Choice(votes, (votes > 0).float().mean(0))
-        logits = logits.flatten(1, 2)
-        merit = self.merit(logits, scores.flatten(1), evidence)
-        belief = torch.tensordot(merit.softmax(1), (logits > 0).float(), 2) / len(logits)
-        return Choice(_take(logits, merit.argmax(1)), belief)
+            best = ((1 + scores[..., 1:].argmax(-1)) * ambiguous.long()).flatten()
+            rows = torch.arange(len(best), device=best.device)
+            logits, scores = logits.flatten(0, 1)[rows, best], scores.flatten(0, 1)[rows, best]
+            weights = torch.full_like(scores, 1 / len(scores))
+            return Choice(logits, weights, traits_of(logits, scores, evidence).mean(0))
+        logits = smoothed(logits.flatten(1, 2))
+        traits = traits_of(logits, scores.flatten(1), evidence)
+        merit = traits @ traits.new_tensor(self.merit_weights(evidence))
+        weights = (merit - DISOBEDIENCE * disobeys(logits, evidence.clicks)).softmax(1).flatten()
+        voting = weights > LEAST_WEIGHT
+        weights = weights[voting] / weights[voting].sum()
+        return Choice(logits.flatten(0, 1)[voting], weights, weights @ traits.flatten(0, 1)[voting])
 
-    def merit(self, logits: Tensor, scores: Tensor, evidence: Evidence) -> Tensor:
-        """How likely each of (..., s, s) is to be the object that was meant.
-
-        SAM's score says how clean a mask is, and favours small parts. An object is
-        rather the largest crisp mask that obeys the marks and does not spill over
-        the image. The weights are rounded from a fit described in docs/accuracy.md.
-        """
-        masks = (logits > 0).float()
-        area = masks.mean((-2, -1))
-        rim = [masks[..., 1, :], masks[..., -2, :], masks[..., 1], masks[..., -2]]
-        firm, loose = ((logits > level).count_nonzero((-2, -1)) for level in (1, -1))
-        merit = (
-            2 * scores
-            + 7 * firm / loose.clamp(min=1)
-            + 4 * _covered(masks, evidence.on_object)
-            - 6 * _covered(masks, evidence.on_background)
-            + 3 * (area + 1e-4).log()
-            - 7 * area
-            - 6 * torch.cat(rim, -1).mean(-1)
-        )
-        if evidence.teacher is not None:
-            merit += self.teacher_weight * soft_iou(masks, evidence.teacher)
-        return merit
+    def merit_weights(self, evidence: Evidence) -> Sequence[float]:
+        weights = dict(zip(TRAITS, MERIT[situation_of(evidence)], strict=True))
+        weights |= {name: self.size_weight * weights[name] for name in ('log_area', 'area')}
+        if self.teacher_weight is not None and not evidence.is_close_up:
+            weights['guide'] = self.teacher_weight
+        return list(weights.values())
 
 
-def _take(rows: Tensor, columns: Tensor) -> Tensor:
-    return rows[torch.arange(len(rows), device=rows.device), columns]
+def situation_of(evidence: Evidence) -> str:
+    return 'alone' if evidence.guide is None else 'close_up' if evidence.is_close_up else 'taught'
+
+
+def smoothed(logits: Tensor) -> Tensor:
+    """Where SAM is unsure, its logits form a checkerboard."""
+    padded = F.pad(logits, (1, 1, 1, 1), mode='replicate')
+    rows = padded[..., :-2, :] + 2 * padded[..., 1:-1, :] + padded[..., 2:, :]
+    return (rows[..., :-2] + 2 * rows[..., 1:-1] + rows[..., 2:]) / 16
+
+
+def traits_of(logits: Tensor, scores: Tensor, evidence: Evidence) -> Tensor:
+    """(..., len(TRAITS)): what tells the object that was meant from a part or a flood.
+
+    SAM's own score says how clean a mask is, and favours small parts.
+    """
+    masks = (logits > 0).float()
+    area = masks.mean((-2, -1))
+    rim = [masks[..., 1, :], masks[..., -2, :], masks[..., 1], masks[..., -2]]
+    firm, loose = ((logits > level).sum((-2, -1)) for level in (1, -1))
+    crispness = firm / loose.clamp(min=1)
+    traits = [
+        scores,
+        crispness,
+        -(scores.clamp(min=0) * crispness + 0.02).log(),
+        _covered(masks, evidence.on_object),
+        _covered(masks, evidence.on_background),
+        (area + 1e-4).log(),
+        area,
+        torch.cat(rim, -1).mean(-1),
+        torch.zeros_like(area) if evidence.guide is None else soft_iou(masks, evidence.guide),
+    ]
+    return torch.stack(traits, -1)
+
+
+def disobeys(logits: Tensor, clicks: Tensor) -> Tensor:
+    """How many clicks each mask gets wrong. A pinhole at a background click does not count."""
+    wrong = logits.new_zeros(logits.shape[:-2])
+    for row, column, on_object in clicks.tolist():
+        reach = 1 if on_object else 2
+        near = logits[
+            ..., max(row - reach, 0) : row + reach + 1, max(column - reach, 0) : column + reach + 1
+        ]
+        share = (near > 0).float().mean((-2, -1))
+        wrong += share == 0 if on_object else share > 0.5
+    return wrong
 
 
 def _covered(masks: Tensor, marks: Tensor) -> Tensor:

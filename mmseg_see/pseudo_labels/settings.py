@@ -15,8 +15,10 @@ from .embedder import Embedder
 from .labeller import Labeller
 from .prompts import Prompter
 from .selection import Selector
+from .tracing import Tracer
 from .verdict import Judge
 from .views import Views
+from .windows import Zoom
 
 AnyLabeller = Labeller | TeacherOnlyLabeller
 
@@ -40,8 +42,34 @@ class CacheSettings:
 
 
 @dataclass(frozen=True)
+class QuickSettings:
+    """Of the quick teacher.
+
+    Args:
+        backbone: A plain ViT of timm, whose features it reads beside SAM's; or None.
+        weights: A folder with that model's weights, in place of the hub's.
+        rounds: How often it is fitted, each time to the labels that it last helped with.
+        fewest_images: With fewer annotated images, SAM labels alone.
+        most_images: It learns from no more, so its time and memory are bounded.
+    """
+
+    backbone: str | None = 'vit_small_patch14_reg4_dinov2.lvd142m'
+    weights: str | None = None
+    rounds: int = 2
+    fewest_images: int = 12
+    most_images: int = 200
+
+    def __post_init__(self) -> None:
+        if min(self.rounds, self.fewest_images, self.most_images) < 1:
+            raise InputError("The quick teacher's rounds and numbers of images must be 1 or more.")
+
+
+@dataclass(frozen=True)
 class LabelSettings:
-    """Each part's class describes its own. With ``sam=None`` the teacher labels alone."""
+    """Each part's class describes its own. With ``sam=None`` the teacher labels alone.
+
+    ``zoom`` and ``quick_teacher`` go beyond the paper, and are off unless they are given.
+    """
 
     sam: SamSettings | None = field(default_factory=SamSettings)
     cache: CacheSettings = field(default_factory=CacheSettings)
@@ -50,6 +78,8 @@ class LabelSettings:
     prompter: Prompter = field(default_factory=Prompter)
     selector: Selector = field(default_factory=Selector)
     judge: Judge = field(default_factory=Judge)
+    zoom: Zoom | None = None
+    quick_teacher: QuickSettings | None = None
 
     @classmethod
     def parse(cls, config: Mapping[str, Any]) -> 'LabelSettings':
@@ -57,7 +87,7 @@ class LabelSettings:
         parts: dict[str, Any] = {}
         for name, given in config.items():
             require_choice('A setting of the labeller', name, PARTS)
-            if given is None and name == 'sam':
+            if given is None and name in ('sam', 'zoom', 'quick_teacher'):
                 parts[name] = None
                 continue
             if not isinstance(given, Mapping | None):
@@ -73,12 +103,26 @@ class LabelSettings:
         sam = Sam(self.sam.model, self.sam.size, self.sam.precision, self.sam.device or device)
         return Embedder(sam, EmbeddingCache(**asdict(self.cache)))
 
-    def build_labeller(self, embedder: Embedder | None, rng: np.random.Generator) -> AnyLabeller:
+    def build_labeller(
+        self, embedder: Embedder | None, rng: np.random.Generator, tracer: Tracer | None = None
+    ) -> AnyLabeller:
         """For one pass; ``rng`` draws SAM's views if they are random."""
         if embedder is None:
             return TeacherOnlyLabeller(self.judge)
         views = self.sam_views.draw(rng)
-        return Labeller(embedder, views, self.prompter, self.selector, self.judge)
+        return Labeller(
+            embedder, views, self.prompter, self.selector, self.judge, self.zoom, tracer
+        )
 
 
-PARTS: dict[str, Any] = {part.name: part.default_factory for part in fields(LabelSettings)}
+PARTS: dict[str, Any] = {
+    'sam': SamSettings,
+    'cache': CacheSettings,
+    'teacher_views': Views,
+    'sam_views': Views,
+    'prompter': Prompter,
+    'selector': Selector,
+    'judge': Judge,
+    'zoom': Zoom,
+    'quick_teacher': QuickSettings,
+}

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from ..annotations.record import box_window, no_points, to_pixels
+from ..utils.images import size_of
 from . import geometry
 from .scene import Scene
 
@@ -32,6 +33,13 @@ class Target:
         marks = self.strokes.copy()
         marks[tuple(to_pixels(self.clicks, marks.shape).T)] = True
         return marks
+
+    @cached_property
+    def box_mask(self) -> np.ndarray:
+        inside = np.zeros(self.strokes.shape, bool)
+        if self.box is not None:
+            inside[box_window(self.box, size_of(inside))] = True
+        return inside
 
     @classmethod
     def joining(cls, targets: Sequence['Target']) -> 'Target':
@@ -97,7 +105,7 @@ def with_teacher(
 ) -> list[Target]:
     """Give one class's targets their parts of the teacher's mask, and add what none marks."""
     seen = (scene.coarse.decided() == category) & ~scene.finished
-    boxes = {x: _box_mask(x.box, scene) for x in targets if x.box is not None}
+    boxes = {x: x.box_mask for x in targets if x.box is not None}
     taught = [_taught(target, seen & inside) for target, inside in boxes.items()]
     for inside in boxes.values():
         seen &= ~inside
@@ -159,12 +167,6 @@ def _join_sprays(targets: list[Target]) -> list[Target]:
 def _in_box(target: Target, box: np.ndarray) -> bool:
     inside = target.marks[box_window(box, target.marks.shape)]
     return bool(2 * inside.sum() > target.marks.sum())
-
-
-def _box_mask(box: np.ndarray, scene: Scene) -> np.ndarray:
-    inside = np.zeros(scene.size, bool)
-    inside[box_window(box, scene.size)] = True
-    return inside
 
 
 def _grown(mask: np.ndarray) -> np.ndarray:

@@ -34,12 +34,14 @@ class Judge:
         min_agreement: The share of each class's marks, the background's too,
             that SAM's mask must get right.
         min_teacher_iou: The IoU with the teacher's mask that a label needs.
+        min_trust: The trust from which ``label`` lists a mask as accepted.
     """
 
     tau_a: float | None = 0.1
     tau_r: float | None = 0.5
     min_agreement: float = 0.6
     min_teacher_iou: float = 0.0
+    min_trust: float = 0.72
 
     def refusal(self, label: Label, marks: np.ndarray) -> Verdict | None:
         """The reason to turn away SAM's raw ``label``, if there is one."""

@@ -41,9 +41,10 @@ class PackedEmbedding(NamedTuple):
             ranges.append(torch.stack([low, step]))
         return cls(codes, ranges, embedding.extent)
 
-    def unpack(self, device: torch.device) -> Embedding:
+    def unpack(self, device: torch.device, levels: int | None = None) -> Embedding:
+        """All levels, or the first so many."""
         features = []
-        for codes, limits in zip(self.codes, self.ranges, strict=True):
+        for codes, limits in zip(self.codes[:levels], self.ranges[:levels], strict=True):
             low, step = limits.to(device, non_blocking=True)
             features.append(codes.to(device, non_blocking=True).float().mul_(step).add_(low))
         return Embedding(tuple(features), self.extent)

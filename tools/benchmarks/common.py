@@ -18,7 +18,7 @@ import torch
 from mmseg_see.annotations import ReadOptions, Sample, survey
 from mmseg_see.utils import hardware
 
-DEVICE = hardware.default_device()
+DEVICE = hardware.choose_device()
 OURS = ('-m', 'mmseg_see')
 
 
@@ -76,10 +76,15 @@ def load(data: Path, kind: str, count: int | None) -> list[Sample]:
     return found.require_sound().samples
 
 
+def annotation_file(sample: Sample) -> Path:
+    entry: Any = sample.entries[0][0]
+    return Path(entry.source)
+
+
 def lay_out(samples: list[Sample], folder: Path) -> Path:
     """Copy the images and annotations into subfolders named as their own are."""
     for sample in samples:
-        for source in (sample.path, Path(sample.entries[0][0].source)):
+        for source in (sample.path, annotation_file(sample)):
             (folder / source.parent.name).mkdir(parents=True, exist_ok=True)
             shutil.copy(source, folder / source.parent.name)
     return folder
@@ -87,7 +92,7 @@ def lay_out(samples: list[Sample], folder: Path) -> Path:
 
 def true_masks(data: Path, count: int | None) -> dict[str, np.ndarray]:
     samples = load(data, 'masks', count)
-    return {s.name: s.read_annotation().draw(s.size).astype(bool) for s in samples}
+    return {s.name: s.read_annotation().draw(s.size) == 1 for s in samples}
 
 
 def row(*cells: object) -> None:

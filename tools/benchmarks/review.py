@@ -11,13 +11,13 @@ from mmseg_see.evaluation.measures import mask_iou
 from mmseg_see.pseudo_labels.geometry import distance_to
 from mmseg_see.utils.masks import read_mask
 
-from .common import lay_out, load, row, table, true_masks
+from .common import annotation_file, lay_out, load, row, table, true_masks
 
 
 def run(folders: list[Path], count: int | None) -> None:
     data = folders[0]
     samples, truths = load(data, 'points', count), true_masks(data, count)
-    clicks = {s.name: json.loads(Path(s.entries[0][0].source).read_bytes()) for s in samples}
+    clicks = {s.name: json.loads(annotation_file(s).read_bytes()) for s in samples}
     with tempfile.TemporaryDirectory() as name:
         folder = lay_out(samples, Path(name))
 
@@ -48,7 +48,7 @@ def run(folders: list[Path], count: int | None) -> None:
                 mask_iou(after[r.name], truths[r.name]) - mask_iou(before[r.name], truths[r.name])
                 for r in ranked
             ]
-            # Images are labelled independently, so the mean is a random tenth's expectation.
+            # The quick teacher stays as it is, so the mean is a random tenth's expectation.
             worst, anywhere = np.mean(gains[: len(gains) // 10]), np.mean(gains)
             ratio = f'{worst / anywhere:.1f}x' if anywhere > 0 else ''
             row(place, f'{worst:.3f}', f'{anywhere:.3f}', ratio)

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from segment_anything import SamPredictor, sam_model_registry
 
-from mmseg_see.annotations import FOREGROUND, Sample
+from mmseg_see.annotations import Sample
+from mmseg_see.cli.process import reuse_freed_memory
 from mmseg_see.evaluation.measures import mask_iou
 from mmseg_see.pseudo_labels.prompts import Prompter
 from mmseg_see.sam import Embedding, Prompt, Sam
@@ -40,17 +41,16 @@ def encode_stock(image: np.ndarray) -> tuple[float, np.ndarray]:
 
 
 def encode_ours(image: np.ndarray, precision: str) -> tuple[float, np.ndarray]:
-    hardware.reuse_freed_memory()
+    reuse_freed_memory()
     sam, results = Sam(MODEL, precision=precision), []
     time = seconds(lambda: results.append(sam.encode([image])[0]), 1)
     return time, results[-1].features[0].cpu().numpy()
 
 
-def paper_prompt(sample: Sample, mask: np.ndarray) -> Prompt:
+def paper_prompt(mask: np.ndarray) -> Prompt:
     """Points, box and mask, as a teacher that has learnt the object would give."""
-    coarse = resize_labels(mask, (352, 352)).astype(np.float32)
-    prompted = Prompter()(sample.read_annotation(), (352, 352), coarse, np.random.default_rng(0))
-    return prompted[0][1][0]
+    region = resize_labels(mask, (352, 352))
+    return Prompter().from_coarse_mask(region.astype(np.float32), region, np.random.default_rng(0))
 
 
 def run(samples: list[Sample], masks: dict[str, np.ndarray]) -> SamTimes:
@@ -64,7 +64,7 @@ def run(samples: list[Sample], masks: dict[str, np.ndarray]) -> SamTimes:
         faster('its peak memory, with weights (MiB)', stock_peak, peak)
 
     sam = Sam(MODEL)
-    prompts = [paper_prompt(sample, masks[sample.name]) for sample in samples]
+    prompts = [paper_prompt(masks[sample.name]) for sample in samples]
     embeddings = sam.encode([sample.read_image() for sample in samples])
     stock_decode = _compare_decoders(sam, embeddings[0], prompts[0])
     packed = [PackedEmbedding.pack(embedding) for embedding in embeddings]
@@ -86,7 +86,7 @@ def decode_stock(features: np.ndarray, prompt: Prompt) -> tuple[float, np.ndarra
     model = stock_predictor().model
     arrays = [
         np.vstack([prompt.foreground, prompt.background]) * 1024 - 0.5,
-        np.array([FOREGROUND] * len(prompt.foreground) + [0] * len(prompt.background)),
+        np.array([1] * len(prompt.foreground) + [0] * len(prompt.background)),
         prompt.box.ravel() * 1024 - 0.5,
         resize(prompt.mask, (256, 256))[None],
         np.ascontiguousarray(features.transpose(2, 0, 1)),

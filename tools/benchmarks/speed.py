@@ -7,7 +7,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mmseg_see.annotations import FOREGROUND
 from mmseg_see.evaluation.measures import measure
 
 from . import sam, student
@@ -18,7 +17,7 @@ EPOCHS, PAPER_VIEWS, OUR_SAM_VIEWS = 120, 12, 8
 
 def run(folders: list[Path], count: int | None) -> None:
     scribbled = load(folders[0], 'scribbles', 40)
-    with_object = [s for s in scribbled if (s.read_annotation().draw(s.size) == FOREGROUND).any()]
+    with_object = [s for s in scribbled if s.read_annotation().objects]
     samples, masks = with_object[-(count or 4) :], true_masks(folders[0], 40)
     table('Work', 'Baseline', 'Ours', 'Ratio', 'Note')
     _project_schedule(sam.run(samples, masks), student.run(samples, masks))

@@ -17,15 +17,18 @@ from mmseg.registry import MODELS
 from mmseg.structures import SegDataSample
 
 from mmseg_see.annotations import Sample
-from mmseg_see.apis.configs import LABELLER_KEYS, load_config
+from mmseg_see.apis.configs import load_config
 from mmseg_see.engine.mean_teacher_hook import follow, moving_tensors
 from mmseg_see.models import SEE
 from mmseg_see.models.inference import FrozenSegmentor
-from mmseg_see.pseudo_labels.labeller import Labeller, Round
+from mmseg_see.pseudo_labels.batches import label_samples
+from mmseg_see.pseudo_labels.label import Label
 from mmseg_see.pseudo_labels.passes import refresh_pool
+from mmseg_see.pseudo_labels.photo import Photo
 from mmseg_see.pseudo_labels.pool import PoolRule
+from mmseg_see.pseudo_labels.settings import PARTS, LabelSettings
 from mmseg_see.pseudo_labels.store import LabelStore
-from mmseg_see.pseudo_labels.views import View
+from mmseg_see.pseudo_labels.teachers import SoftNetwork, VotingNetwork
 from mmseg_see.utils import hardware
 from mmseg_see.utils.images import resize, resize_labels
 
@@ -117,28 +120,33 @@ def _time_pass(
 ) -> float:
     """With a warm cache and a full pool; without a teacher if ``precision`` is None."""
 
-    class WithTrainedTeacher(Labeller):
-        """The networks run, but true masks stand in for their untrained output."""
+    class TrueTeacher(VotingNetwork):
+        """The network runs, but true masks stand in for its untrained output."""
 
-        @staticmethod
-        def _run_networks(items: list[Any], round_: Round, _: Sequence[View]) -> None:
-            # The expected draw: four views of each scale.
-            views = labeller.teacher_views.choices[::2]
-            Labeller._run_networks(items, round_, views)
-            for item in items if precision else []:
-                truth = resize_labels(masks[item.result.sample.name], SIZE)
-                item.result.coarse = torch.tensor(truth).float()
+        def prepare(self, photo: Photo) -> Any:
+            return super().prepare(photo), truths[photo.digest]
 
+        def __call__(self, inputs: Sequence[Any]) -> list[Label]:
+            super().__call__([scaled for scaled, _ in inputs])
+            return [Label.of(torch.tensor(truth[None]).float()) for _, truth in inputs]
+
+    truths = {sample.digest: resize_labels(masks[sample.name], SIZE) for sample in samples}
     hook = cfg.default_hooks.pseudo_label
-    labeller = WithTrainedTeacher(**{key: hook[key] for key in LABELLER_KEYS})
-    network = precision and FrozenSegmentor(model.teacher, model.data_preprocessor, precision)
+    settings = LabelSettings.parse({key: hook[key] for key in PARTS if key in hook})
+    labeller = settings.build_labeller(settings.build_embedder(DEVICE), np.random.default_rng(0))
+    teacher = student = None
+    if precision is not None:
+        network = FrozenSegmentor(model.teacher, model.data_preprocessor, precision)
+        # The expected draw: four views of each scale.
+        teacher = TrueTeacher(network, SIZE, settings.teacher_views.choices[::2])
+        student = SoftNetwork(network, SIZE)
     with tempfile.TemporaryDirectory() as folder:
         store = LabelStore(Path(folder))
         for sample in samples:
-            store.write(sample.key, [torch.ones(SIZE)] * 3, [True] * 3)
+            store.write(sample.key, [Label.of(torch.ones(1, *SIZE))] * 3, [True] * 3)
 
         def label() -> None:
-            for result in labeller.label(samples, Round(SIZE, network or None, network or None)):
-                refresh_pool(result, store, PoolRule(), labeller.judge)
+            for outcome in label_samples(labeller, samples, SIZE, teacher, student):
+                refresh_pool(outcome, store, PoolRule(), settings.judge)
 
         return seconds(label, 1) / len(samples)

@@ -29,4 +29,9 @@ def run(folders: list[Path], count: int | None) -> None:
             rows = label()  # all up to date, so it only reads them
             ious = [mask_iou(read_mask(out / f'masks/{r.name}.png'), truths[r.name]) for r in rows]
             agreement = spearmanr([r.trust for r in rows], ious)[0]
-            row(views or 'no teacher', f'{np.mean(ious):.3f}', f'{agreement:.2f}', round(elapsed))
+            row(
+                views or 'the quick teacher',
+                f'{np.mean(ious):.3f}',
+                f'{agreement:.2f}',
+                round(elapsed),
+            )

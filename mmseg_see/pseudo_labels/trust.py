@@ -1,0 +1,119 @@
+"""The IoU to expect of a label, and where one more click would help most."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from ..annotations import UNLABELLED
+from ..annotations.record import to_points
+from ..utils.images import size_of
+from .constants import TRUST
+from .geometry import distance_to
+from .guesses import Guess
+from .label import Label
+from .labeller import Labelled
+from .selection import soft_iou
+from .uncertainty import entropy
+from .verdict import Judge, Verdict
+
+SIGNS = (
+    'bias',
+    'agreement',
+    'score',
+    'crispness',
+    'has_teacher',
+    'teacher',
+    'extent',
+    'rim',
+    'close_up',
+)
+
+
+@dataclass(frozen=True)
+class Assessment:
+    uncertainty: np.ndarray  # entropy in bits, at the label's size
+    trust: float  # the IoU to expect
+    trust_by_guess: list[float]
+    click: np.ndarray | None  # (x, y) as fractions of the image
+    is_accepted: bool
+    reason: str  # for people
+
+
+def assess(
+    result: Labelled, min_trust: float = Judge.min_trust, empty_share: float = 0.0
+) -> Assessment:
+    """``empty_share`` is how often this folder's images have no object."""
+    known, belief = result.annotation.draw(result.label.size), result.label
+    if result.coarse is not None:
+        classes = belief.classes.where(belief.share >= result.coarse.share, result.coarse.classes)
+        belief = Label((belief.share + result.coarse.share) / 2, classes).overruled(known)
+    mask = result.label._replace(share=(result.label.share >= 0.5).float())
+    by_guess = [trust_of(guess, result) for guess in result.guesses]
+    areas = [guess.area for guess in result.guesses]
+    if sum(areas):
+        given = sum(x.mask.area for x in result.annotation.objects if x.mask) / np.prod(
+            result.annotation.frame
+        )
+        trust = float(np.average([*by_guess, 1.0], weights=[*areas, given]))
+    elif result.verdict.is_admissible:  # the teacher labelled alone
+        trust = mask.iou(result.label)
+    else:
+        trust = empty_share if result.verdict is Verdict.NO_PROMPT else 0.0
+    doubt = mask.distance_to(belief).numpy() * (known == UNLABELLED)
+    uncertainty, accepted = entropy(belief.share).numpy(), trust >= min_trust
+    return Assessment(
+        uncertainty, trust, by_guess, _deepest(doubt), accepted, _reason(result, accepted)
+    )
+
+
+def _reason(result: Labelled, is_accepted: bool) -> str:
+    if not result.label.decided().any():
+        return 'nothing was found'
+    if is_accepted:
+        return 'the masks agree'
+    if result.verdict is Verdict.OFF_ANNOTATION:
+        return result.verdict.value
+    if result.coarse is not None and result.label.iou(result.coarse) < 0.5:
+        return Verdict.OFF_TEACHER.value
+    return 'SAM is unsure of it'
+
+
+def trust_of(guess: Guess, result: Labelled) -> float:
+    signs = signs_of(guess, result)
+    if guess.is_traced:  # SAM's traits say nothing of it
+        return signs[SIGNS.index('agreement')]
+    return float(1 / (1 + np.exp(-np.dot(signs, TRUST))))
+
+
+def signs_of(guess: Guess, result: Labelled) -> list[float]:
+    """What tells a good mask from a bad one, in the order of ``SIGNS``."""
+    target, belief = guess.target, torch.from_numpy(guess.belief)
+    with_teacher = 0.0
+    if result.coarse is not None:
+        ours = (guess.share(result.label.size) >= 0.5).float()
+        theirs = torch.from_numpy(result.coarse.share_of(target.category))
+        others = torch.from_numpy(result.label.decided() > 0) & (ours == 0)
+        with_teacher = float(soft_iou(ours, theirs * ~others))
+    return [
+        1.0,
+        float(soft_iou((belief >= 0.5).float(), belief)),
+        guess.trait('score'),
+        guess.trait('crispness'),
+        float(result.coarse is not None),
+        with_teacher,
+        float(target.box is not None or target.strokes.any()),
+        guess.trait('rim'),
+        float(np.prod(guess.window[1] - guess.window[0]) < 1),
+    ]
+
+
+def _deepest(doubt: np.ndarray) -> np.ndarray | None:
+    """The middle of the widest region that may well be wrong."""
+    if doubt.max() < 0.05:
+        return None
+    depth = np.zeros_like(doubt)
+    for level in (0.05, 0.15, 0.3, 0.45):
+        depth += distance_to(np.pad(doubt < level, 1, constant_values=True))[1:-1, 1:-1]
+    pixel = np.unravel_index(depth.argmax(), depth.shape)
+    return to_points(np.array(pixel), size_of(doubt))[0]

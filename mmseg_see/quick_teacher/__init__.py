@@ -1,0 +1,1 @@
+"""What the other images of a folder say about its objects, learnt in seconds."""

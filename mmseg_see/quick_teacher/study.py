@@ -1,0 +1,156 @@
+"""Learns from a folder: SAM's surest pixels fit a head, whose maps then prompt SAM anew."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import safetensors.torch
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..annotations import UNLABELLED, Sample, Supervision
+from ..pseudo_labels.batches import Outcome, label_samples, photo_of
+from ..pseudo_labels.label import Label
+from ..pseudo_labels.labeller import Labeller
+from ..pseudo_labels.photo import Photo
+from ..pseudo_labels.settings import QuickSettings
+from ..pseudo_labels.teachers import resize_logits
+from ..pseudo_labels.tracing import Tracer
+from ..sam.key_names import part_of
+from ..utils.files import text_digest
+from ..utils.images import Size
+from ..utils.logits import class_probabilities
+from ..utils.progress import progress
+from .colours import Patches, fit_tracer
+from .features import GRID, Features
+from .head import Head, Lessons, fit_head
+
+SURE_BACKGROUND, SURE_OBJECT = 0.15, 0.7  # shares of the vote
+MARK_WEIGHT = 3.0
+STEPS = 200
+# The head can grow parts into whole objects, but not shrink floods, so SAM starts modestly.
+FIRST_SIZE_WEIGHT = 0.4
+SAM_CHANNELS = 256
+TRACED_IMAGES = 48
+SIZE = (4 * 2 * GRID,) * 2  # of the labels that are studied
+
+
+@dataclass(frozen=True)
+class QuickTeacher:
+    """The head as a ``Teacher``."""
+
+    head: Head
+    features: Features
+    size: Size  # of its maps
+
+    def prepare(self, photo: Photo) -> Photo:
+        self.features.fetch(photo)
+        return photo
+
+    @torch.no_grad()
+    def __call__(self, inputs: Sequence[Photo]) -> list[Label]:
+        # One at a time, so that an image's map does not depend on its batch.
+        cells = (self.features.of(photo).permute(1, 2, 0)[None] for photo in inputs)
+        logits = torch.cat([self.head(self.head.standardised(x)) for x in cells])
+        return list(map(Label.of, class_probabilities(resize_logits(logits, self.size))))
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """What a folder taught. Either may be missing."""
+
+    head: Head | None = None
+    tracer: Tracer | None = None
+
+    def teacher(self, features: Features, size: Size) -> QuickTeacher | None:
+        if self.head is None:
+            return None
+        if len(self.head.mean) == SAM_CHANNELS:  # it was fitted without the backbone
+            features = replace(features, backbone=None)
+        return QuickTeacher(self.head, features, size)
+
+    def to_bytes(self) -> bytes:
+        parts = {'head': self.head, 'tracer': self.tracer}
+        return safetensors.torch.save(
+            {
+                f'{name}.{key}': tensor.contiguous()
+                for name, part in parts.items()
+                if part is not None
+                for key, tensor in part.state_dict().items()
+            }
+        )
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> 'Learnt':
+        state, head, tracer = safetensors.torch.load(data), None, None
+        with torch.random.fork_rng([]):  # building must not disturb a seeded run
+            if own := part_of(state, 'head'):
+                head = Head(len(own['mean']), len(own['classify.4.bias']) // 4).eval()
+                head.load_state_dict(own)
+            if own := part_of(state, 'tracer'):
+                tracer = Tracer()
+                tracer.load_state_dict(own)
+        return cls(head, tracer)
+
+
+def can_study(samples: Sequence[Sample], settings: QuickSettings) -> bool:
+    """Too few images would only teach the head their own mistakes."""
+    return sum(s.supervision is not Supervision.NONE for s in samples) >= settings.fewest_images
+
+
+def study(
+    labeller: Labeller,
+    features: Features | None,
+    samples: Sequence[Sample],
+    settings: QuickSettings,
+) -> Learnt:
+    """Fit the tracer, and the head too if there are ``features``."""
+    annotated = [sample for sample in samples if sample.supervision is not Supervision.NONE]
+    annotated.sort(key=lambda sample: text_digest(sample.name))  # any part is a fair sample
+    chosen = annotated[: settings.most_images if features else TRACED_IMAGES]
+    features = features and features.available()
+    labeller = replace(labeller, zoom=None, tracer=None)  # the head is coarser than either
+    modest = replace(labeller, selector=replace(labeller.selector, size_weight=FIRST_SIZE_WEIGHT))
+    with torch.random.fork_rng([]), torch.enable_grad():
+        torch.default_generator.manual_seed(0)
+        patches, cells = Patches(np.random.default_rng(0)), []
+        lessons: list[tuple[Tensor, Tensor]] = []
+        for outcome in progress(label_samples(modest, chosen, SIZE), 'First look', len(chosen)):
+            if len(lessons) < TRACED_IMAGES:
+                patches.add(outcome.photo.pixels, outcome.result)
+            lessons.append(_lesson(outcome))
+            if features is not None:
+                cells.append(features.of(outcome.photo).permute(1, 2, 0).bfloat16())
+        tracer = fit_tracer(patches, (photo_of(sample).pixels for sample in chosen[:6]))
+        if features is None:
+            return Learnt(tracer=tracer)
+
+        head = None
+        for round_ in range(settings.rounds):
+            if head is not None:
+                teacher = Learnt(head).teacher(features, SIZE)
+                outcomes = label_samples(labeller, chosen, SIZE, teacher)
+                title = f'Learning from the folder, round {round_ + 1}'
+                lessons = list(map(_lesson, progress(outcomes, title, len(chosen))))
+            # The backbone's features are rich enough to learn each first mistake by heart.
+            is_first = round_ == 0 and settings.rounds > 1
+            inputs = [x[..., :SAM_CHANNELS] for x in cells] if is_first else cells
+            head = fit_head(inputs, Lessons(*map(torch.stack, zip(*lessons, strict=True))), STEPS)
+    return Learnt(head, tracer)
+
+
+def _lesson(outcome: Outcome) -> tuple[Tensor, Tensor]:
+    """The pixels on which SAM's plausible masks agree, and those that the user marked."""
+    result = outcome.result
+    label, known = result.label, torch.from_numpy(result.annotation.draw(SIZE))
+    weights = ((label.share < SURE_BACKGROUND) | (label.share > SURE_OBJECT)).float()
+    if result.annotation.is_complete:
+        weights = (known != UNLABELLED).float()
+    else:
+        weights[torch.from_numpy(result.annotation.draw_marks(SIZE) != UNLABELLED)] = MARK_WEIGHT
+    classes = torch.arange(1, len(outcome.sample.classes))[:, None, None]
+    labels = (torch.from_numpy(label.decided()) == classes) * weights
+    return F.adaptive_avg_pool2d(labels, 2 * GRID), F.adaptive_avg_pool2d(weights[None], 2 * GRID)[
+        0
+    ]
