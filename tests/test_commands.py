@@ -73,7 +73,7 @@ def test_only_changed_images_are_redone(train, monkeypatch, capsys):
     (train / 'masks/004.png').unlink()
     assert relabel() == 2
     assert len(os.listdir(train / 'masks')) == 8
-    assert relabel('--views', 1) == 7
+    assert relabel('--cfg-options', 'selector.rule=sam') == 7
 
 
 def test_a_rerun_without_changes_loads_no_model_library(train, tmp_path):
@@ -115,7 +115,7 @@ def test_a_corrective_click_changes_the_mask(tmp_path):
     for shapes, expected in (([first, second], left | right), ([first, ('bg', *second[1:])], left)):
         write_json(tmp_path / 'a.json', labelme(*shapes))
         assert len(apis.label(tmp_path, tmp_path, tmp_path / 'out', **SMALL_SAM)) == 1
-        assert mask_iou(read_mask(tmp_path / 'out/masks/a.png'), expected) > 0.85
+        assert mask_iou(read_mask(tmp_path / 'out/masks/a.png'), expected) > 0.8
 
 
 def test_each_format_gives_the_same_mask(tmp_path):

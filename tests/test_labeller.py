@@ -46,6 +46,11 @@ def default():
     return build(label_settings({'sam': SAM}))
 
 
+@pytest.fixture(scope='module')
+def full_size():
+    return build(label_settings({}))
+
+
 def click(x, y, category=1, size=SIZE):
     return MarkedObject(category, (np.array([[x, y]]) + 0.5) / size[::-1])
 
@@ -142,14 +147,14 @@ def test_a_small_object_lies_on_the_large_one_around_it(default):
 
 @needs_sam_2
 @pytest.mark.parametrize('kind', ['click', 'box'])
-def test_a_tiny_object_in_a_large_photo_gets_a_window(default, kind):
+def test_a_tiny_object_in_a_large_photo_gets_a_window(full_size, kind):
     size = (1500, 2000)
     ground = cv2.resize(np.random.default_rng(0).normal(0, 9, (19, 25, 3)), size[::-1])
     image = np.add(ground, (90, 120, 70)).astype(np.uint8)
     truth = cv2.circle(np.zeros(size, np.uint8), (1250, 650), 10, 1, -1) > 0
     image[truth] = 230, 40, 30
     mark = click(1250, 650, size=size) if kind == 'click' else box(1238, 638, 1262, 662, size=size)
-    assert mask_iou(segment(default, image, mark)[0].mask, truth) > 0.8
+    assert mask_iou(segment(full_size, image, mark)[0].mask, truth) > 0.8
 
 
 def test_a_large_object_costs_no_window():
@@ -159,12 +164,12 @@ def test_a_large_object_costs_no_window():
 
 
 @needs_sam_2
-def test_forty_clicks_are_forty_objects(default):
+def test_forty_clicks_are_forty_objects(full_size):
     size, truth = (300, 480), np.zeros((300, 480), np.uint8)
     spots = [(30 + 60 * (i % 8), 30 + 60 * (i // 8)) for i in range(40)]
     for spot in spots:
         cv2.circle(truth, spot, 16, 1, -1)
-    found, _ = segment(default, red_on_green(truth > 0), *(click(*x, size=size) for x in spots))
+    found, _ = segment(full_size, red_on_green(truth > 0), *(click(*x, size=size) for x in spots))
     assert len(found.objects) == 40 and mask_iou(found.mask, truth > 0) > 0.8
 
 

@@ -33,6 +33,8 @@ from mmseg_see.quick_teacher.study import study
 from mmseg_see.utils.images import resize_labels
 
 GRID = 56  # masks are compared at this size
+# Not fitted: marks and the teacher are to be heeded, whether or not that pays on these sets.
+GIVEN = ('marks', 'negatives', 'guide')
 Example = tuple[Tensor, ...]
 
 
@@ -44,11 +46,12 @@ class RecordingSelector(selection.Selector):
     def __call__(self, logits: Tensor, scores: Tensor, prompts: Any, evidence: Any) -> Any:
         choice = super().__call__(logits, scores, prompts, evidence)
         logits = selection.smoothed(logits[0].flatten(0, 1))
+        traits = selection.traits_of(logits, scores[0].flatten(), evidence)
         self.made[id(choice.weights)] = (
             choice,  # kept alive, so that its id is not used again
             selection.situation_of(evidence),
-            selection.traits_of(logits, scores[0].flatten(), evidence),
-            selection.DISOBEDIENCE * selection.disobeys(logits, evidence.clicks),
+            traits,
+            selection.penalty(logits, traits, evidence.clicks),
             F.adaptive_avg_pool2d(logits.sigmoid(), GRID).flatten(1),
         )
         return choice
@@ -110,9 +113,8 @@ def fit_merit(sets: Sequence[Sequence[Example]], start: Sequence[float]) -> str:
     ]
     shares = torch.tensor([min(len(examples), 60) for examples in sets], dtype=torch.float32)
 
-    # Marks are to be obeyed, whether or not that pays on simulated ones.
     given = torch.tensor(start)
-    is_free = torch.tensor([name not in ('marks', 'negatives') for name in selection.TRAITS])
+    is_free = torch.tensor([name not in GIVEN for name in selection.TRAITS])
 
     def loss(weights: Tensor) -> Tensor:
         weights, ious = weights * is_free + given * ~is_free, []

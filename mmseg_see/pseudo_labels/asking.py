@@ -10,8 +10,10 @@ import torch.nn.functional as F
 from ..annotations import BACKGROUND
 from ..annotations.record import box_window, to_pixels
 from ..sam import Embedding
+from ..utils.images import resize, size_of
 from . import windows
 from .embedder import Embedder
+from .geometry import components, distance_to
 from .guesses import Guess
 from .label import Label
 from .photo import Photo
@@ -91,7 +93,26 @@ class Interview:
         upright = torch.stack([view.undo(x) for view, x in zip(views, logits, strict=True)])
         evidence = _evidence(target, scene, upright)._replace(is_close_up=is_close_up)
         choice = self.selector(upright, scores, prompts, evidence)
-        return Guess(target, prompts, Choice(*(part.cpu() for part in choice)))
+        guess = Guess(target, prompts, Choice(*(part.cpu() for part in choice)))
+        return _without_lookalikes(guess, scene)
+
+
+def _without_lookalikes(guess: Guess, scene: Scene) -> Guess:
+    """SAM may answer a click on one cell with all cells. Another's click gives that away."""
+    if not len(guess.target.clicks) or len(scene.annotation.clicks) == len(guess.target.clicks):
+        return guess
+    numbers, _ = components(guess.belief >= 0.5)
+    size = size_of(numbers)
+    own = resize(guess.target.marks.astype(np.float32), size) > 0
+    own[tuple(to_pixels(guess.target.clicks, size).T)] = True
+    ours = np.isin(numbers, numbers[own & (numbers > 0)])
+    foreign = (numbers > 0) & ~ours
+    if not foreign[tuple(to_pixels(scene.annotation.clicks, size).T)].any():
+        return guess
+    elsewhere = torch.from_numpy(distance_to(ours) > 2)
+    return replace(
+        guess, choice=guess.choice._replace(logits=guess.choice.logits.masked_fill(elsewhere, -10))
+    )
 
 
 def _evidence(target: Target, scene: Scene, like: torch.Tensor) -> Evidence:
@@ -109,4 +130,6 @@ def _evidence(target: Target, scene: Scene, like: torch.Tensor) -> Evidence:
         for on_object, points in enumerate((scene.annotation.background_clicks, target.clicks))
         for pixel in to_pixels(points, (side, side)).tolist()
     ]
-    return Evidence(marks, elsewhere, region[0] if region else None, torch.tensor(clicks))
+    crowd = len(scene.annotation.clicks) / len(target.clicks) if len(target.clicks) else 1
+    guide = region[0] if region else None
+    return Evidence(marks, elsewhere, guide, torch.tensor(clicks), crowd=max(1, crowd))

@@ -14,6 +14,7 @@ from .constants import MERIT
 
 TRAITS = ('score', 'crispness', 'doubt', 'marks', 'negatives', 'log_area', 'area', 'rim', 'guide')
 DISOBEDIENCE = 12.0  # the merit lost by a mask that gets a click wrong, whatever else it has
+FLOOD = 0.5  # a mask that covers more of the image's rim loses as much
 LEAST_WEIGHT = 0.02
 
 
@@ -25,6 +26,7 @@ class Evidence(NamedTuple):
     guide: Tensor | None  # the teacher's mask of the object, or an earlier look's
     clicks: Tensor  # (n, 3) row, column, and 1 on the object or 0 on the background
     is_close_up: bool = False
+    crowd: float = 1.0  # the clicks in view, for each on this object
 
 
 class Choice(NamedTuple):
@@ -67,14 +69,16 @@ class Selector:
         logits = smoothed(logits.flatten(1, 2))
         traits = traits_of(logits, scores.flatten(1), evidence)
         merit = traits @ traits.new_tensor(self.merit_weights(evidence))
-        weights = (merit - DISOBEDIENCE * disobeys(logits, evidence.clicks)).softmax(1).flatten()
+        weights = (merit - penalty(logits, traits, evidence.clicks)).softmax(1).flatten()
         voting = weights > LEAST_WEIGHT
         weights = weights[voting] / weights[voting].sum()
         return Choice(logits.flatten(0, 1)[voting], weights, weights @ traits.flatten(0, 1)[voting])
 
     def merit_weights(self, evidence: Evidence) -> Sequence[float]:
         weights = dict(zip(TRAITS, MERIT[situation_of(evidence)], strict=True))
-        weights |= {name: self.size_weight * weights[name] for name in ('log_area', 'area')}
+        # Among many clicked objects, a large mask is more likely several of them.
+        scale = self.size_weight / evidence.crowd**0.5
+        weights |= {name: scale * weights[name] for name in ('log_area', 'area')}
         if self.teacher_weight is not None and not evidence.is_close_up:
             weights['guide'] = self.teacher_weight
         return list(weights.values())
@@ -115,9 +119,9 @@ def traits_of(logits: Tensor, scores: Tensor, evidence: Evidence) -> Tensor:
     return torch.stack(traits, -1)
 
 
-def disobeys(logits: Tensor, clicks: Tensor) -> Tensor:
-    """How many clicks each mask gets wrong. A pinhole at a background click does not count."""
-    wrong = logits.new_zeros(logits.shape[:-2])
+def penalty(logits: Tensor, traits: Tensor, clicks: Tensor) -> Tensor:
+    """For a flood, and for each wrong click. A pinhole at a background click is still wrong."""
+    wrong = (traits[..., TRAITS.index('rim')] > FLOOD).float()
     for row, column, on_object in clicks.tolist():
         reach = 1 if on_object else 2
         near = logits[
@@ -125,7 +129,7 @@ def disobeys(logits: Tensor, clicks: Tensor) -> Tensor:
         ]
         share = (near > 0).float().mean((-2, -1))
         wrong += share == 0 if on_object else share > 0.5
-    return wrong
+    return DISOBEDIENCE * wrong
 
 
 def _covered(masks: Tensor, marks: Tensor) -> Tensor:

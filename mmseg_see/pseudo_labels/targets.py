@@ -14,6 +14,7 @@ from . import geometry
 from .scene import Scene
 
 SMALLEST_OBJECT = 9  # pixels of the label grid
+MOST_PARTS = 4
 MOST_STROKES = 32  # more than this of one class are dots of a spray, prompted together
 
 
@@ -97,6 +98,10 @@ def join_on_one_object(
         else:
             links[:] = flat[:, target.marks.ravel()].any(1)
         links &= [other.category == target.category for other in asked]
+    # A mask that holds many clicks whose own masks do not hold its click is a flood.
+    is_click = np.array([not target.strokes.any() for target in asked])
+    one_sided = linked & ~linked.T & is_click[:, None]
+    linked[one_sided & (one_sided.sum(0) > MOST_PARTS)] = False
     return [target for target in targets if target not in masks] + _join_linked(asked, linked)
 
 

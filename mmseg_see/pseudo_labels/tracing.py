@@ -22,27 +22,32 @@ from .guesses import Guess
 from .photo import Photo
 
 LONGEST_SIDE = 1344
-PATCH = 5
 SAME_OUTLINE = 0.8  # the IoU from which SAM's own mask is kept
+MOST_GROWTH = 20  # past this, the object has run into something else of its colour
 FEWEST_PIXELS = 100  # of an object that is worth tracing
 
 
 class Tracer(nn.Module):
-    """Maps 5 x 5 pixels to the logit of any object."""
+    """Maps a colour to the logit of any object.
+
+    It sees no neighbours, or it would learn that thin parts, which SAM misses, are background.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self.layers = nn.Sequential(
-            nn.Conv2d(3, 16, PATCH), nn.ReLU(), nn.Conv2d(16, 16, 1), nn.ReLU(), nn.Conv2d(16, 1, 1)
+            nn.Linear(3, 16), nn.ReLU(), nn.Linear(16, 16), nn.ReLU(), nn.Linear(16, 1)
         )
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        """RGB uint8 (N, 3, h + 4, w + 4) -> (N, h, w)."""
-        return self.layers((pixels.float() - 128) / 64)[:, 0]
+    def forward(self, colours: Tensor) -> Tensor:
+        """RGB uint8 (..., 3) -> (...)."""
+        return self.layers((colours.float() - 128) / 64)[..., 0]
 
     @torch.no_grad()
     def logits_of(self, image: np.ndarray) -> np.ndarray:
-        return self(torch.from_numpy(padded(image)).permute(2, 0, 1)[None])[0].numpy()
+        """Slightly blurred, against the sensor's noise."""
+        logits = torch.cat([self(rows) for rows in torch.tensor(image).split(32)])
+        return cv2.GaussianBlur(logits.numpy(), (3, 3), 0.6)
 
     @staticmethod
     def sees_every_pixel(photo: Photo) -> bool:
@@ -69,10 +74,6 @@ def reduced(image: np.ndarray) -> np.ndarray:
         return image
     height, width = (max(1, round(length * factor)) for length in size_of(image))
     return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
-
-
-def padded(image: np.ndarray) -> np.ndarray:
-    return np.pad(image, [(PATCH // 2,) * 2] * 2 + [(0, 0)], 'edge')
 
 
 def _share_out(found: np.ndarray, guesses: Sequence[Guess], marks: np.ndarray) -> np.ndarray:
@@ -111,7 +112,11 @@ def _retraced(guess: Guess, logits: np.ndarray, ours: np.ndarray) -> Guess:
         inside = np.zeros(size, bool)
         inside[box_window(guess.target.box, size)] = True
         ours = ours & inside
-    if (area := np.count_nonzero(ours)) < FEWEST_PIXELS:
+    if (
+        not FEWEST_PIXELS
+        <= (area := np.count_nonzero(ours))
+        <= MOST_GROWTH * guess.area * ours.size
+    ):
         return guess
     near = cv2.dilate(ours.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
     part = bounding_window(near)

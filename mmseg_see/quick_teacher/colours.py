@@ -1,53 +1,54 @@
 """Fits the tracer, and finds out whether this folder's objects can be told by colour at all."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
 
 from ..annotations import BACKGROUND, UNLABELLED
 from ..pseudo_labels.labeller import Labelled
-from ..pseudo_labels.tracing import PATCH, Tracer, padded, reduced
+from ..pseudo_labels.tracing import Tracer, reduced
 from ..utils.images import resize, size_of
 
 STEPS, BATCH = 200, 512
-PER_IMAGE = {1: 300, 0: 900}  # patches of objects, and of the background
-LEAST_ACCURACY = 0.96  # on the object marks, and on the background
+PER_IMAGE = (900, 300)  # pixels of the background, and of objects
+LEAST_ON_MARKS = 0.96
+LEAST_ON_BACKGROUND = 0.9  # SAM's, which holds the leaves that it missed
 
 
 @dataclass
-class Patches:
-    """Pixels with their surroundings, gathered image by image."""
+class Colours:
+    """Pixels, gathered image by image."""
 
     rng: np.random.Generator
-    sure: dict[int, list[np.ndarray]] = field(default_factory=lambda: {0: [], 1: []})
-    marked: list[np.ndarray] = field(default_factory=list)  # on objects; not trained on
+    # Each of the background, then of objects. The marks only test the tracer.
+    sure: tuple[list, list] = field(default_factory=lambda: ([], []))
+    marked: tuple[list, list] = field(default_factory=lambda: ([], []))
 
     def add(self, image: np.ndarray, result: Labelled) -> None:
         image = reduced(image)
         size = size_of(image)
-        patches = np.lib.stride_tricks.sliding_window_view(padded(image), (PATCH, PATCH), (0, 1))
         share, marks = resize(result.label.share.numpy(), size), result.annotation.draw_marks(size)
 
-        def some(where: np.ndarray, count: int) -> list[np.ndarray]:
+        def some(where: np.ndarray, count: int) -> np.ndarray:
             places = np.flatnonzero(where)
-            chosen = self.rng.choice(places, count) if len(places) else places
-            return [patches[np.unravel_index(chosen, size)]]
+            return image.reshape(-1, 3)[self.rng.choice(places, count) if len(places) else places]
 
-        self.sure[1] += some(share > 0.7, PER_IMAGE[1])
-        self.sure[0] += some(share < 0.1, PER_IMAGE[0])
-        self.marked += some((marks != BACKGROUND) & (marks != UNLABELLED), 20)
+        on_objects = (marks != BACKGROUND) & (marks != UNLABELLED)
+        for kind, (sure, marked) in enumerate(
+            [(share < 0.1, marks == BACKGROUND), (share > 0.7, on_objects)]
+        ):
+            self.sure[kind].append(some(sure, PER_IMAGE[kind]))
+            self.marked[kind].append(some(marked, 20))
 
 
-def fit_tracer(patches: Patches, images: Iterable[np.ndarray]) -> Tracer | None:
-    """None unless it finds nearly all marks, and nearly nothing in the background."""
-    background, objects, marked = (
-        torch.from_numpy(np.concatenate(x)) for x in (*patches.sure.values(), patches.marked)
+def fit_tracer(colours: Colours) -> Tracer | None:
+    """None unless it gets nearly all marks right, and finds little in the background."""
+    background, objects, *on_marks = (
+        torch.from_numpy(np.concatenate(x)) for x in (*colours.sure, *colours.marked)
     )
-    if not (len(background) and len(objects) and len(marked)):
+    if not (len(background) and len(objects) and len(on_marks[1])):
         return None
     pixels = torch.cat([background, objects])
     labels = (torch.arange(len(pixels)) >= len(background)).float()
@@ -56,34 +57,13 @@ def fit_tracer(patches: Patches, images: Iterable[np.ndarray]) -> Tracer | None:
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1e-2, STEPS)
     for _ in range(STEPS):
         batch = torch.randint(len(pixels), (BATCH,))
-        loss = F.binary_cross_entropy_with_logits(tracer(pixels[batch]).flatten(), labels[batch])
+        loss = F.binary_cross_entropy_with_logits(tracer(pixels[batch]), labels[batch])
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
         schedule.step()
     tracer.requires_grad_(False)
-    on_marks = tracer(marked).flatten()
-    if (
-        min((on_marks > 0).float().mean(), (tracer(background) <= 0).float().mean())
-        < LEAST_ACCURACY
-    ):
-        return None
-    highest = float(on_marks.quantile(1 - LEAST_ACCURACY))
-    tracer.state_dict()['layers.4.bias'].sub_(_sharpest_level(tracer, images, highest))
-    return tracer
-
-
-def _sharpest_level(tracer: Tracer, images: Iterable[np.ndarray], highest: float) -> float:
-    """The logit whose outline runs along the strongest edges. SAM's blobs are too wide."""
-    levels = np.linspace(0, highest, 8)
-    strength, length = np.zeros((2, len(levels)))
-    for image in map(reduced, images):
-        logits = tracer.logits_of(image)
-        square = np.ones((3, 3), np.uint8)
-        edges = cv2.morphologyEx(image, cv2.MORPH_GRADIENT, square).sum(2)
-        low, high = cv2.erode(logits, square), cv2.dilate(logits, square)
-        for index, level in enumerate(levels):
-            on_outline = edges[(low <= level) & (high > level)]
-            strength[index] += on_outline.sum()
-            length[index] += len(on_outline)
-    return float(levels[(strength / length.clip(min=1)).argmax()])
+    right = [tracer(on_marks[1]) > 0, tracer(on_marks[0]) <= 0]
+    fits_marks = all(x.float().mean() >= LEAST_ON_MARKS for x in right if len(x))
+    fits_sam = (tracer(background) <= 0).float().mean() >= LEAST_ON_BACKGROUND
+    return tracer if fits_marks and fits_sam else None

@@ -11,7 +11,7 @@ from ..sam.layers import linear
 from ..utils import hardware
 from ..utils.logits import object_log_odds
 
-WIDTH, BATCH, DROPOUT = 64, 16, 0.6
+WIDTH, BATCH, DROPOUT = 64, 16, 0.65
 CPU = torch.device('cpu')
 
 

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..annotations import UNLABELLED, Sample, Supervision
-from ..pseudo_labels.batches import Outcome, label_samples, photo_of
+from ..pseudo_labels.batches import Outcome, label_samples
 from ..pseudo_labels.label import Label
 from ..pseudo_labels.labeller import Labeller
 from ..pseudo_labels.photo import Photo
@@ -22,7 +22,7 @@ from ..utils.files import text_digest
 from ..utils.images import Size
 from ..utils.logits import class_probabilities
 from ..utils.progress import progress
-from .colours import Patches, fit_tracer
+from .colours import Colours, fit_tracer
 from .features import GRID, Features
 from .head import Head, Lessons, fit_head
 
@@ -114,15 +114,15 @@ def study(
     modest = replace(labeller, selector=replace(labeller.selector, size_weight=FIRST_SIZE_WEIGHT))
     with torch.random.fork_rng([]), torch.enable_grad():
         torch.default_generator.manual_seed(0)
-        patches, cells = Patches(np.random.default_rng(0)), []
+        colours, cells = Colours(np.random.default_rng(0)), []
         lessons: list[tuple[Tensor, Tensor]] = []
         for outcome in progress(label_samples(modest, chosen, SIZE), 'First look', len(chosen)):
             if len(lessons) < TRACED_IMAGES:
-                patches.add(outcome.photo.pixels, outcome.result)
+                colours.add(outcome.photo.pixels, outcome.result)
             lessons.append(_lesson(outcome))
             if features is not None:
                 cells.append(features.of(outcome.photo).permute(1, 2, 0).bfloat16())
-        tracer = fit_tracer(patches, (photo_of(sample).pixels for sample in chosen[:6]))
+        tracer = fit_tracer(colours)
         if features is None:
             return Learnt(tracer=tracer)
 
