@@ -15,7 +15,7 @@ from mmseg_see.evaluation.measures import mask_iou
 from mmseg_see.sam import Sam
 from mmseg_see.utils.errors import InputError
 from mmseg_see.utils.images import read_rgb, resize
-from mmseg_see.utils.masks import read_grey, read_mask
+from mmseg_see.utils.masks import read_grey, read_labels, read_mask
 
 ARCHIVES = sorted((Path(__file__).parent / 'fixtures').glob('version_*.zip'))
 IMAGES, SCRIBBLES = Path('data/train/images'), Path('data/train/scribbles')
@@ -121,9 +121,33 @@ def test_a_one_class_model_teaches_whatever_the_classes_are_called():
     assert label() == ['object']
 
 
-@pytest.mark.parametrize('records', ['.mmseg_see.json', '*/[!.]*.json'])
+@pytest.mark.parametrize('records', ['.mmseg_see.json', '[.r]*/[!.]*.json'])
 def test_a_newer_label_folder_is_refused(records):
     for path in Path('labels').glob(records):
         write_json(path, json.loads(path.read_text()) | {'format_version': 99})
     with pytest.raises(InputError, match=r'format version 99.*Upgrade'):
         label_again()
+
+
+def test_classes_and_the_quick_teacher_open():
+    if not Path('two').exists():
+        pytest.skip('version 1 had neither')
+    options = {
+        'load_from': 'two/checkpoint.pth',
+        'train_cfg.max_epochs': 2,
+        f'{HOOK}.interval': None,
+    }
+    resumed = load(apis.train('two/config.py', 'run', resume=True, options=options))
+    for key in ('label_pool', 'quick_teacher'):
+        assert resumed[key].equal(load('two/checkpoint.pth')[key])
+    assert apis.Predictor('two/checkpoint.pth').class_names == ('background', 'red', 'blue')
+
+    hook = load_config('two/config.py').default_hooks.pseudo_label
+    settings = {name: hook[name] for name in ('sam', 'cache', 'quick_teacher')}
+    lost, exported = Path('two/labels/classes/0.png'), Path('two/labels/coco.json')
+    before = read_labels(lost)
+    lost.unlink()
+    Path('two/train/points/1.json').unlink()  # too few to fit a teacher, so the stored one serves
+    apis.label('two/train/images', 'two/train/points', 'two/labels', propose=True, options=settings)
+    assert (read_labels(lost) == before).mean() > 0.95
+    assert [x['name'] for x in json.loads(exported.read_text())['categories']] == ['blue', 'red']

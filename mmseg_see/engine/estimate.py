@@ -42,6 +42,9 @@ def estimate_cost(
             1, mean(len(s.read_annotation().objects) for s in weak[:: max(1, len(weak) // 20)])
         )
         prompts = (taught + 2) * len(views) * len(closing.prompter.sets) * objects
+        if quick := closing.quick_teacher:  # its backbone costs about a third of SAM's encoder
+            prompts *= 1 + quick.rounds * min(1, quick.most_images / len(weak)) / (taught + 2)
+            encode *= 4 / 3
         seconds += uncached * encode + len(weak) * prompts * decode
         cache_bytes = int(uncached * len(PackedEmbedding.pack(embeddings[0]).to_bytes()))
     # Two checkpoints of student, teacher and Adam's two moments, and the export.

@@ -27,6 +27,8 @@ SIGNS = (
     'extent',
     'rim',
     'close_up',
+    'length',
+    'raggedness',
 )
 
 
@@ -80,32 +82,41 @@ def _reason(result: Labelled, is_accepted: bool) -> str:
 
 
 def trust_of(guess: Guess, result: Labelled) -> float:
-    signs = signs_of(guess, result)
-    if guess.is_traced:  # SAM's traits say nothing of it
-        return signs[SIGNS.index('agreement')]
-    return float(1 / (1 + np.exp(-np.dot(signs, TRUST))))
+    if guess.is_traced:  # SAM's traits say nothing of it, but a clear colour does
+        firm, loose = (int((guess.choice.logits > level).sum()) for level in (0.5, -0.5))
+        return firm / max(1, loose)
+    return float(1 / (1 + np.exp(-np.dot(signs_of(guess, result), TRUST))))
 
 
 def signs_of(guess: Guess, result: Labelled) -> list[float]:
     """What tells a good mask from a bad one, in the order of ``SIGNS``."""
     target, belief = guess.target, torch.from_numpy(guess.belief)
-    with_teacher = 0.0
-    if result.coarse is not None:
+    is_close_up = bool(np.prod(guess.window[1] - guess.window[0]) < 1)
+    has_teacher, with_teacher = False, 0.0
+    if result.coarse is not None and not is_close_up:  # it sees a small object as a blur
         ours = (guess.share(result.label.size) >= 0.5).float()
         theirs = torch.from_numpy(result.coarse.share_of(target.category))
         others = torch.from_numpy(result.label.decided() > 0) & (ours == 0)
-        with_teacher = float(soft_iou(ours, theirs * ~others))
+        has_teacher, with_teacher = True, float(soft_iou(ours, theirs * ~others))
     return [
         1.0,
         float(soft_iou((belief >= 0.5).float(), belief)),
         guess.trait('score'),
         guess.trait('crispness'),
-        float(result.coarse is not None),
+        float(has_teacher),
         with_teacher,
         float(target.box is not None or target.strokes.any()),
         guess.trait('rim'),
-        float(np.prod(guess.window[1] - guess.window[0]) < 1),
+        float(is_close_up),
+        guess.trait('area') ** 0.5,
+        _raggedness(guess.belief >= 0.5),
     ]
+
+
+def _raggedness(mask: np.ndarray) -> float:
+    """The log of its outline's length over that of a square of its area."""
+    length = sum(np.count_nonzero(np.diff(mask, axis=axis)) for axis in (0, 1))
+    return float(np.log((length + 4) / (4 * np.count_nonzero(mask) ** 0.5 + 4)))
 
 
 def _deepest(doubt: np.ndarray) -> np.ndarray | None:
