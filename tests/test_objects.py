@@ -242,3 +242,13 @@ def test_many_polygons_on_a_large_photo_take_little_memory():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(annotation.objects) == 300 and peak < 20e6
+
+
+def test_an_empty_label_map_settles_an_image_that_has_clicks(tmp_path):
+    save(tmp_path / 'images/a.png', photo())
+    write_json(tmp_path / 'clicks/a.json', labelme(('crab', 'point', [[9, 9]])))
+    save(tmp_path / 'erased/a.png', np.zeros((60, 80), np.uint8))
+    as_indices = ReadOptions(pixels='labels', classes=['background', 'crab'])
+    sources = [(tmp_path / 'clicks', ReadOptions()), (tmp_path / 'erased', as_indices)]
+    (sample,) = survey(tmp_path / 'images', sources).require_sound().samples
+    assert sample.kind == 'no object'

@@ -145,7 +145,10 @@ class PseudoLabelHook(Hook):
         labeller = self.settings.build_labeller(self.embedder, np.random.default_rng(0))
         if not (quick and isinstance(labeller, Labeller) and can_study(samples, quick)):
             return b''
-        return study(labeller, Features.beside(labeller.embedder, quick), samples, quick).to_bytes()
+        # The head prompts only the first pass, which is for images with sparse marks.
+        has_marks = any(sample.supervision is Supervision.SPARSE for sample in samples)
+        features = Features.beside(labeller.embedder, quick) if has_marks else None
+        return study(labeller, features, samples, quick).to_bytes()
 
     def _restore_pool(self) -> None:
         assert self.store is not None

@@ -15,6 +15,8 @@ from .photo import Photo
 from .settings import AnyLabeller
 from .teachers import Teacher
 
+BATCH_PIXELS = 200_000_000  # a batch holds its photos whole, for their windows
+
 
 class Outcome(NamedTuple):
     sample: Sample
@@ -47,7 +49,8 @@ def label_samples(
         inputs = [network and network.prepare(photo) for network in networks]
         return photo, sample.read_annotation(), inputs
 
-    batch_size = 16 if torch.cuda.is_initialized() else 4
+    largest = max((sample.size[0] * sample.size[1] for sample in samples), default=1)
+    batch_size = max(1, min(16 if torch.cuda.is_initialized() else 4, BATCH_PIXELS // largest))
     loaded = map_ahead(load, samples, ahead=batch_size)
     for batch in chunks(samples, batch_size):
         photos, annotations, inputs = zip(*(next(loaded) for _ in batch), strict=True)
