@@ -19,13 +19,14 @@ SEARCH_SHARE = 1 / 6  # of a large photo's side, around a mark whose object was 
 
 def look_closely(target: Target, interview: Interview, zoom: Zoom) -> Guess | None:
     """The best answer for the target, from as many windows as it is worth."""
-    size = interview.photo.size
+    is_large = max(interview.photo.size) > 2 * interview.embedder.model.size
+    if is_large:  # a window then shows pixels that SAM has not seen, which pays sooner
+        zoom = replace(zoom, below=1.5 * zoom.below)
     if target.box is not None:  # which says how large the object is
         window = _window(target.box, windows.WHOLE, interview, zoom)
         return (
             interview.ask(target) if window is None else interview.ask_within(window, target, None)
         )
-    is_large = max(size) > 2 * interview.embedder.model.size
     if is_large and target.region is not None and target.region.mean() < FINEST_TAUGHT:
         target = replace(target, region=None) if target.marks.any() else target
     guess = interview.ask(target)

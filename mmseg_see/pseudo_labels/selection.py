@@ -15,6 +15,7 @@ from .constants import MERIT
 TRAITS = ('score', 'crispness', 'doubt', 'marks', 'negatives', 'log_area', 'area', 'rim', 'guide')
 DISOBEDIENCE = 12.0  # the merit lost by a mask that gets a click wrong, whatever else it has
 FLOOD = 0.5  # a mask that covers more of the image's rim loses as much
+MOST = 0.6  # and so does one that covers less of the object's marks, or more of the others
 LEAST_WEIGHT = 0.02
 
 
@@ -120,8 +121,9 @@ def traits_of(logits: Tensor, scores: Tensor, evidence: Evidence) -> Tensor:
 
 
 def penalty(logits: Tensor, traits: Tensor, clicks: Tensor) -> Tensor:
-    """For a flood, and for each wrong click. A pinhole at a background click is still wrong."""
-    wrong = (traits[..., TRAITS.index('rim')] > FLOOD).float()
+    """For a flood, for missing the strokes, and for each wrong click, be it by a pinhole."""
+    rim, marks, negatives = (traits[..., TRAITS.index(x)] for x in ('rim', 'marks', 'negatives'))
+    wrong = (rim > FLOOD).float() + (marks < MOST) + (negatives > MOST)
     for row, column, on_object in clicks.tolist():
         reach = 1 if on_object else 2
         near = logits[

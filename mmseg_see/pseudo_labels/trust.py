@@ -29,6 +29,7 @@ SIGNS = (
     'close_up',
     'length',
     'raggedness',
+    'new_pixels',
 )
 
 
@@ -110,6 +111,7 @@ def signs_of(guess: Guess, result: Labelled) -> list[float]:
         float(is_close_up),
         guess.trait('area') ** 0.5,
         _raggedness(guess.belief >= 0.5),
+        is_close_up * float(np.clip(np.log2(max(result.annotation.frame) / 512), 0, 3)),
     ]
 
 
