@@ -42,6 +42,9 @@ def test_multimodal_models_stay_on_where_they_import(tmp_path, monkeypatch, need
 
 @pytest.mark.skipif(not find_spec('mmpretrain'), reason='needs mmpretrain')
 def test_mmpretrains_backbones_import():
+    import mmseg  # noqa: F401  # as in a config; the patch waits for it
+
+    # isort: split
     from mmpretrain.models import ResNet
 
     assert ResNet(18).depth == 18

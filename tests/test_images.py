@@ -257,9 +257,10 @@ def test_orientation_is_applied_once(tmp_path, kind, orientation):
         pytest.skip('this Pillow has no AVIF')
     else:
         image.save(path, exif=exif.tobytes())
+    had_opener = 'HEIF' in Image.OPEN  # other libraries register it
     assert path.suffix in IMAGE_SUFFIXES
     assert error(path, np.asarray(ImageOps.exif_transpose(image))) < 6
-    assert 'HEIF' not in Image.OPEN
+    assert ('HEIF' in Image.OPEN) == had_opener
 
 
 @pytest.mark.parametrize('orientation', range(1, 9))
