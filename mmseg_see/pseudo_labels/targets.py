@@ -14,6 +14,7 @@ from . import geometry
 from .scene import Scene
 
 SMALLEST_OBJECT = 9  # pixels of the label grid
+NEAR = 0.3  # in sides of a square of the mask's area; a touching twin's centre is at 0.56
 MOST_PARTS = 4
 MOST_STROKES = 32  # more than this of one class are dots of a spray, prompted together
 
@@ -84,19 +85,20 @@ def join_on_one_object(
 ) -> list[Target]:
     """Join the loose targets that SAM's ``masks`` of each show to be one object.
 
-    Clicks are one object if the mask of one holds the other, so that touching objects
-    stay apart. People draw several strokes on an object, so there a touch is enough.
+    Clicks are one object if the mask of one holds the other, or nearly, as it does a
+    correction; touching objects stay apart. People draw several strokes on an object, so there a touch is enough.
     """
     asked = list(masks)
     if len(asked) < 2:
         return list(targets)
     flat = np.stack([masks[target].ravel() for target in asked])
+    near = np.stack([_surroundings(masks[target]).ravel() for target in asked])
     linked = np.zeros((len(asked), len(asked)), bool)
     for links, target in zip(linked, asked, strict=True):
         if target.strokes.any():
             links[:] = flat[:, _grown(masks[target] | target.marks).ravel()].any(1)
         else:
-            links[:] = flat[:, target.marks.ravel()].any(1)
+            links[:] = near[:, target.marks.ravel()].any(1)
         links &= [other.category == target.category for other in asked]
     # A mask that holds many clicks whose own masks do not hold its click is a flood.
     is_click = np.array([not target.strokes.any() for target in asked])
@@ -172,6 +174,10 @@ def _join_sprays(targets: list[Target]) -> list[Target]:
 def _in_box(target: Target, box: np.ndarray) -> bool:
     inside = target.marks[box_window(box, target.marks.shape)]
     return bool(2 * inside.sum() > target.marks.sum())
+
+
+def _surroundings(mask: np.ndarray) -> np.ndarray:
+    return mask | (geometry.distance_to(mask) <= NEAR * np.count_nonzero(mask) ** 0.5)
 
 
 def _grown(mask: np.ndarray) -> np.ndarray:

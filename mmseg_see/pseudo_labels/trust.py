@@ -30,6 +30,7 @@ SIGNS = (
     'length',
     'raggedness',
     'new_pixels',
+    'extent_in_close_up',
 )
 
 
@@ -93,6 +94,7 @@ def signs_of(guess: Guess, result: Labelled) -> list[float]:
     """What tells a good mask from a bad one, in the order of ``SIGNS``."""
     target, belief = guess.target, torch.from_numpy(guess.belief)
     is_close_up = bool(np.prod(guess.window[1] - guess.window[0]) < 1)
+    has_extent = target.box is not None or target.strokes.any()
     has_teacher, with_teacher = False, 0.0
     if result.coarse is not None and not is_close_up:  # it sees a small object as a blur
         ours = (guess.share(result.label.size) >= 0.5).float()
@@ -106,12 +108,13 @@ def signs_of(guess: Guess, result: Labelled) -> list[float]:
         guess.trait('crispness'),
         float(has_teacher),
         with_teacher,
-        float(target.box is not None or target.strokes.any()),
+        float(has_extent),
         guess.trait('rim'),
         float(is_close_up),
         guess.trait('area') ** 0.5,
         _raggedness(guess.belief >= 0.5),
         is_close_up * float(np.clip(np.log2(max(result.annotation.frame) / 512), 0, 3)),
+        float(has_extent and is_close_up),
     ]
 
 
