@@ -14,7 +14,7 @@ from . import geometry
 from .scene import Scene
 
 SMALLEST_OBJECT = 9  # pixels of the label grid
-NEAR = 0.3  # in sides of a square of the mask's area; a touching twin's centre is at 0.56
+NEAR = 0.4  # in sides of a square of the mask's area; a touching twin's centre is at 0.56
 MOST_PARTS = 4
 MOST_STROKES = 32  # more than this of one class are dots of a spray, prompted together
 
