@@ -86,7 +86,8 @@ def join_on_one_object(
     """Join the loose targets that SAM's ``masks`` of each show to be one object.
 
     Clicks are one object if the mask of one holds the other, or nearly, as it does a
-    correction; touching objects stay apart. People draw several strokes on an object, so there a touch is enough.
+    correction; touching objects stay apart. People draw several strokes on an object, so
+    there a touch is enough.
     """
     asked = list(masks)
     if len(asked) < 2:
