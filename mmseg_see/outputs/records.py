@@ -5,9 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
 
-import numpy as np
-
-from ..annotations.formats.runs import count_runs
+from ..annotations.formats.runs import count_runs, expand_runs
 from ..segmentation import Instance, Segmentation
 from ..utils.files import local_name, portable_name
 from ..utils.regions import Region
@@ -72,7 +70,7 @@ def objects_from_json(stored: list[dict[str, Any]], class_names: Sequence[str]) 
     objects = []
     for item in stored:
         left, top, width, height = item['box']
-        pixels = np.repeat(np.arange(len(item['runs'])) % 2 == 1, item['runs'])
+        pixels = expand_runs(item['runs'], height * width)
         region = Region(top, left, pixels.reshape(height, width))
         # Under --merge-classes the name is not listed, and there is only one class.
         category = class_names.index(item['class']) if item['class'] in class_names[1:] else 1

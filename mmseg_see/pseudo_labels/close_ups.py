@@ -66,7 +66,7 @@ def _next_window(guess: Guess, interview: Interview, zoom: Zoom) -> np.ndarray |
     boxes = [box for box in (guess.extent, _marked_box(guess.target)) if box is not None]
     if not boxes:
         return None
-    extent = np.stack([np.min(boxes, axis=0)[0], np.max(boxes, axis=0)[1]])
+    extent = windows.enclosing(boxes)
     if _is_cut_off(guess):
         side = 2 * windows.longer_side(guess.window, interview.photo.size)
         return windows.square_around(
@@ -97,4 +97,4 @@ def _marked_box(target: Target) -> np.ndarray | None:
     corners = list(target.clicks)
     if target.strokes.any():
         corners += list(windows.as_box(bounding_window(target.strokes), target.strokes.shape[:2]))
-    return np.stack([np.min(corners, axis=0), np.max(corners, axis=0)]) if corners else None
+    return windows.enclosing(corners) if corners else None

@@ -75,3 +75,8 @@ def components(region: np.ndarray, connectivity: int = 8) -> tuple[np.ndarray, n
         region.view(np.uint8), connectivity=connectivity
     )
     return numbers, stats[:, cv2.CC_STAT_AREA]
+
+
+def grown(region: np.ndarray, pixels: int = 1) -> np.ndarray:
+    square = np.ones((2 * pixels + 1,) * 2, np.uint8)
+    return cv2.dilate(region.view(np.uint8), square).view(bool)

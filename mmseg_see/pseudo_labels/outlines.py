@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
 from ..annotations import UNLABELLED, Annotation
@@ -12,6 +11,7 @@ from ..segmentation import Instance, Segmentation
 from ..utils.images import Size, resize_labels, size_of
 from ..utils.regions import Region, bounding_window
 from . import windows
+from .geometry import grown
 from .guesses import Guess
 from .labeller import Labelled
 from .tidying import obeying_clicks, tidied
@@ -61,7 +61,7 @@ def _region_of(
     ]
     if not boxes:
         return None
-    box = np.stack([np.min(boxes, axis=0)[0], np.max(boxes, axis=0)[1]]).clip(0, 1)
+    box = windows.enclosing(boxes).clip(0, 1)
     part = box_window(box if target.box is None else target.box, size)
     said, box = known[part], windows.as_box(part, size)
     near_marks = windows.resample(target.marks, windows.WHOLE, box, size_of(said)) > 0
@@ -73,5 +73,4 @@ def _region_of(
 
 
 def _box_around(mask: np.ndarray) -> np.ndarray:
-    grown = cv2.dilate(mask.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
-    return windows.as_box(bounding_window(grown), size_of(mask))
+    return windows.as_box(bounding_window(grown(mask)), size_of(mask))

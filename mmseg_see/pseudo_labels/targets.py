@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import cv2
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
@@ -97,7 +96,7 @@ def join_on_one_object(
     linked = np.zeros((len(asked), len(asked)), bool)
     for links, target in zip(linked, asked, strict=True):
         if target.strokes.any():
-            links[:] = flat[:, _grown(masks[target] | target.marks).ravel()].any(1)
+            links[:] = flat[:, geometry.grown(masks[target] | target.marks).ravel()].any(1)
         else:
             links[:] = near[:, target.marks.ravel()].any(1)
         links &= [other.category == target.category for other in asked]
@@ -120,7 +119,7 @@ def with_teacher(
     unboxed = [target for target in targets if target.box is None]
 
     marks = np.any([np.zeros_like(seen), *(target.marks for target in unboxed)], axis=0)
-    numbers, areas = geometry.components(_grown(marks) | seen)
+    numbers, areas = geometry.components(geometry.grown(marks) | seen)
     unboxed = _join_strokes_on_one_piece(unboxed, numbers)
     for target, share in zip(unboxed, _share_out(unboxed, numbers), strict=True):
         taught.append(_taught(target, seen & share))
@@ -179,7 +178,3 @@ def _in_box(target: Target, box: np.ndarray) -> bool:
 
 def _surroundings(mask: np.ndarray) -> np.ndarray:
     return mask | (geometry.distance_to(mask) <= NEAR * np.count_nonzero(mask) ** 0.5)
-
-
-def _grown(mask: np.ndarray) -> np.ndarray:
-    return cv2.dilate(mask.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)

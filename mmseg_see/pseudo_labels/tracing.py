@@ -18,6 +18,7 @@ from ..annotations.record import box_window
 from ..utils.images import Size, size_of
 from ..utils.regions import bounding_window
 from . import windows
+from .geometry import grown
 from .guesses import Guess
 from .photo import Photo
 
@@ -91,7 +92,7 @@ def _share_out(found: np.ndarray, guesses: Sequence[Guess], marks: np.ndarray) -
             )
             by_marks[(near > 0) & (marks == target.category)] = number
     # A stem may be too thin to be found all along.
-    linked = cv2.dilate(found.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool)
+    linked = grown(found, 2)
     seeds = np.where(
         np.isin(by_sam, by_marks[by_marks > 0]), by_marks, np.maximum(by_marks, by_sam * found)
     )
@@ -118,7 +119,7 @@ def _retraced(guess: Guess, logits: np.ndarray, ours: np.ndarray) -> Guess:
         <= MOST_GROWTH * guess.area * ours.size
     ):
         return guess
-    near = cv2.dilate(ours.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+    near = grown(ours)
     part = bounding_window(near)
     shared = np.count_nonzero(_mask_in(guess, part, size) & ours[part])
     if shared >= SAME_OUTLINE * (area + guess.area * ours.size - shared):

@@ -4,6 +4,7 @@ A window is a (2, 2) box: top-left and bottom-right, as (x, y) fractions of the 
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -84,6 +85,12 @@ def inside(points: np.ndarray, window: np.ndarray) -> np.ndarray:
 def as_box(window: Window, size: Size) -> np.ndarray:
     rows, columns = window
     return np.array([[columns.start, rows.start], [columns.stop, rows.stop]]) / size[::-1]
+
+
+def enclosing(corners: Sequence[np.ndarray]) -> np.ndarray:
+    """The box around points or boxes."""
+    points = np.reshape(corners, (-1, 2))
+    return np.stack([points.min(0), points.max(0)])
 
 
 def resample(values: np.ndarray, source: np.ndarray, target: np.ndarray, size: Size) -> np.ndarray:
