@@ -1,6 +1,7 @@
 """Masks for a folder of new images, from a checkpoint alone."""
 
 import logging
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +26,7 @@ from ..utils.spreadsheet import encode_csv
 from .predictor import Predictor
 
 COLUMNS = ('image', 'class', 'area', 'left', 'top', 'width', 'height', 'confidence')
+MOST_IMAGES, MOST_LOGITS = 32, 2**22  # in one batch
 logger = logging.getLogger('mmseg_see')
 
 
@@ -89,6 +91,8 @@ def _predict_all(
 ) -> list[str]:
     """Return what could not be read."""
     faults: list[str] = []
+    logits_each = math.prod(predictor.input_size.scale) * (len(predictor.class_names) - 1)
+    batch_size = max(1, min(MOST_IMAGES, MOST_LOGITS // logits_each))
 
     def read(name: str) -> tuple[Record, np.ndarray] | None:
         try:
@@ -100,7 +104,7 @@ def _predict_all(
         return record, predictor.shrink(image)
 
     def infer() -> Iterator[tuple[Record, Tensor]]:
-        for part in chunks(list(photos), 32):
+        for part in chunks(list(photos), batch_size):
             if batch := list(filter(None, map_ahead(read, part))):
                 records, inputs = zip(*batch, strict=True)
                 yield from zip(records, predictor.infer(inputs), strict=True)
@@ -119,7 +123,8 @@ def _predict_all(
             files[f'overlays/{record.name}.jpg'] = encode_image(drawn, '.jpg')
         results.write(record, found, files)
 
-    for _ in progress(map_ahead(write, infer()), 'Predicting', len(photos)):
+    written = map_ahead(write, infer(), ahead=min(4, batch_size))
+    for _ in progress(written, 'Predicting', len(photos)):
         pass
     return faults
 

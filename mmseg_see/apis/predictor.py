@@ -3,22 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 import torch
-from mmcv.image import rescale_size
 from torch import Tensor
 
-from ..checkpoints.trained import MAX_INPUT_SIDE, Trained
+from ..checkpoints.trained import Trained
 from ..segmentation import Instance, Segmentation
 from ..utils.errors import InputError
 from ..utils.files import PathLike
 from ..utils.hardware import Device
 from ..utils.images import Size, resize, size_of
+from ..utils.input_size import MAX_INPUT_SIDE, MIN_INPUT_SIDE, InputSize
 from ..utils.logits import object_log_odds
-
-MIN_INPUT_SIDE = 32  # the coarsest stride of the usual backbones
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +31,7 @@ class Predictor:
         threshold: The probability above which a pixel is object; by default the model's.
         min_area: Objects of fewer pixels are dropped.
         size: The side of the network's input; by default as it was tested in training.
+            For a model that works in tiles, the longer side of the image that they cover.
         device: 'cpu', 'cuda', 'cuda:N' or 'mps'; by default a CUDA GPU if there is one.
         config: Only for a model with layers of your own: its config file.
     """
@@ -58,9 +56,10 @@ class Predictor:
         self._trained, self.class_names = trained, trained.class_names
         self.threshold, self.min_area = threshold or trained.threshold, min_area
         self._network = trained.frozen(device=device)
-        self._resize: dict[str, Any] = trained.resize | (
-            {'scale': (size, size), 'keep_ratio': False} if size else {}
-        )
+        self.input_size = trained.input_size
+        if size:
+            is_tiled = self._network.tiling is not None
+            self.input_size = InputSize((size, size), is_tiled and self.input_size.keep_ratio)
 
     def __call__(self, image: np.ndarray) -> Prediction:
         """``image`` is (H, W, 3) RGB uint8."""
@@ -74,10 +73,7 @@ class Predictor:
         if not is_array or image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
             given = f'{image.dtype} of shape {image.shape}' if is_array else type(image).__name__
             raise InputError(f'The image must be an RGB uint8 array (H, W, 3), not {given}.')
-        width, height = self._resize['scale']
-        if self._resize['keep_ratio']:
-            width, height = rescale_size(size_of(image)[::-1], (width, height))
-        return resize(image, (max(MIN_INPUT_SIDE, height), max(MIN_INPUT_SIDE, width)))
+        return resize(image, self.input_size(size_of(image)))
 
     def infer(self, inputs: Sequence[np.ndarray]) -> list[Tensor]:
         logits: list[Tensor] = []

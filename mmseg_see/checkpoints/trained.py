@@ -15,16 +15,16 @@ from mmseg.registry import MODELS
 from ..annotations import ONE_CLASS
 from ..annotations.names import tidy_name
 from ..models.inference import FrozenSegmentor
+from ..models.tiling import Tiling
 from ..sam.key_names import part_of
 from ..utils import hardware
 from ..utils.blame import blaming
 from ..utils.errors import InputError
 from ..utils.files import PathLike
 from ..utils.images import Size
+from ..utils.input_size import MAX_INPUT_SIDE, InputSize
 from .format import plain, read_checkpoint
 from .stored_config import read_setting, require_tame, without_weights
-
-MAX_INPUT_SIDE = 8192
 
 
 @dataclass(frozen=True)
@@ -66,11 +66,17 @@ class Trained:
                 segmentor = revert_sync_batchnorm(MODELS.build(ConfigDict(model)))
             if not isinstance(segmentor, EncoderDecoder) or not 2 <= segmentor.num_classes <= 255:
                 raise ValueError('not an EncoderDecoder with 2 to 255 classes')
+            _require_sound_tiles(segmentor, config or checkpoint)
             require_finite(state, checkpoint)
             segmentor.load_state_dict(state)
             segmentor.eval()
             names = _class_names(stored.get('meta', {}), segmentor.num_classes)
             return cls(segmentor, model, resize_step(pipeline), names, Path(checkpoint))
+
+    @property
+    def input_size(self) -> InputSize:
+        """Call it on an image's height and width, for those at which the network sees it."""
+        return InputSize(self.resize['scale'], self.resize['keep_ratio'])
 
     @property
     def size(self) -> Size:
@@ -99,6 +105,13 @@ def require_finite(state: Mapping[str, Any], source: object) -> None:
         # One pass, and no mask: a sum is finite only if all its terms are.
         if isinstance(tensor, torch.Tensor) and not tensor.sum(dtype=torch.float32).isfinite():
             raise InputError(f'{source}: is damaged; {name} holds NaN or infinite values.')
+
+
+def _require_sound_tiles(segmentor: EncoderDecoder, source: object) -> None:
+    try:
+        Tiling.of(segmentor.test_cfg)
+    except InputError as error:
+        raise InputError(f'{source}: {error}') from error
 
 
 def _segmentor_of(wrapper: dict[str, Any]) -> dict[str, Any]:

@@ -8,11 +8,12 @@ from .optimizer import MixedPrecisionOptimWrapper
 from .progress_hook import TrainingBarHook
 from .pseudo_label_hook import PseudoLabelHook
 from .run_hooks import EpochSeedHook, RunGuardHook
-from .val_loop import OptionalValLoop
+from .val_loop import FrozenTestLoop, OptionalValLoop
 
 __all__ = [
     'AtomicCheckpointHook',
     'EpochSeedHook',
+    'FrozenTestLoop',
     'MeanTeacherHook',
     'MixedPrecisionOptimWrapper',
     'OptionalValLoop',

@@ -1,6 +1,7 @@
 """A segmentor frozen for speed, as labelling and prediction use it."""
 
 import copy
+from collections.abc import Callable
 from itertools import pairwise
 
 import torch
@@ -14,12 +15,16 @@ from ..sam.layers import speed_up_linears
 from ..utils import hardware
 from ..utils.logits import class_logits
 from .layers import resize_to
+from .tiling import Tiling
 
 CPU_BATCH_PIXELS = 4 * 352**2
 
 
 class FrozenSegmentor(nn.Module):
-    """A copy that maps RGB images (N, 3, H, W) in 0..255 to class logits (N, K, H, W)."""
+    """A copy that maps RGB images (N, 3, H, W) in 0..255 to class logits (N, K, H, W).
+
+    It works in tiles if the segmentor's ``test_cfg.mode`` is 'slide'.
+    """
 
     mean: Tensor
     std: Tensor
@@ -30,6 +35,7 @@ class FrozenSegmentor(nn.Module):
         super().__init__()
         device = next(segmentor.parameters()).device
         self.precision = hardware.resolve_precision(precision, device)
+        self.tiling = Tiling.of(segmentor.test_cfg)
         self.segmentor = copy.deepcopy(segmentor).requires_grad_(False)
         self.segmentor.eval()
         fold_batch_norms(self.segmentor)
@@ -43,17 +49,32 @@ class FrozenSegmentor(nn.Module):
             self.register_buffer(name, value.to(device), persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:
-        device, pixels = self.mean.device, images.shape[2] * images.shape[3]
-        on_cpu = max(1, CPU_BATCH_PIXELS // pixels)
-        batches = images.split(hardware.batch_that_fits(device, 1000 * pixels, on_cpu))
-        with torch.no_grad(), hardware.autocast(self.precision, device):
-            return torch.cat([self.logits(batch.to(device)) for batch in batches])
+        return self._in_batches(self.logits, images)
+
+    def inference(self, inputs: Tensor) -> Tensor:
+        """As ``EncoderDecoder.inference``: from normalised inputs to all the head's channels."""
+        return self._in_batches(lambda batch: self._resized(self._output(batch), batch), inputs)
 
     def logits(self, images: Tensor) -> Tensor:
+        """One pass, without tiles."""
         inputs = ((images.flip(1) if self.takes_bgr else images) - self.mean) / self.std
-        output = self.segmentor(inputs.contiguous(memory_format=torch.channels_last))
-        logits = class_logits(output.float())
-        return resize_to(logits, images.shape[2:], self.segmentor.align_corners)
+        return self._resized(class_logits(self._output(inputs)), images)
+
+    def _output(self, inputs: Tensor) -> Tensor:
+        return self.segmentor(inputs.contiguous(memory_format=torch.channels_last)).float()
+
+    def _resized(self, maps: Tensor, like: Tensor) -> Tensor:
+        return resize_to(maps, like.shape[2:], self.segmentor.align_corners)
+
+    def _in_batches(self, network: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:
+        device = self.mean.device
+        height, width = self.tiling.size if self.tiling else images.shape[2:]
+        on_cpu = max(1, CPU_BATCH_PIXELS // (height * width))
+        count = hardware.batch_that_fits(device, 1000 * height * width, on_cpu)
+        with torch.no_grad(), hardware.autocast(self.precision, device):
+            if self.tiling:
+                return self.tiling.blend(network, images.to(device), count)
+            return torch.cat([network(batch.to(device)) for batch in images.split(count)])
 
 
 def fold_batch_norms(model: nn.Module) -> None:

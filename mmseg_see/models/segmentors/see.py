@@ -17,6 +17,8 @@ from ...utils.errors import InputError, require_choice
 from ...utils.logits import class_logits, class_probabilities
 from ..layers import Config, resize_to
 from ..losses.targets import Targets
+from ..tiling import Tiling
+from .decision import decide
 
 ROLES = ('student', 'teacher')
 
@@ -110,7 +112,11 @@ class SEE(BaseSegmentor):
 
     def predict(self, inputs: Tensor, data_samples: OptSampleList = None) -> SampleList:
         inputs = inputs.contiguous(memory_format=torch.channels_last)
-        return self.predictor.predict(inputs, data_samples)
+        samples = self.predictor.predict(inputs, data_samples)
+        if self.out_channels > 2:  # with fewer, MMSeg decides alike
+            for sample in samples:
+                sample.pred_sem_seg.data = decide(sample.seg_logits.data)
+        return samples
 
     def extract_feat(self, inputs: Tensor) -> list[Tensor]:
         return self.predictor.extract_feat(inputs)
@@ -156,7 +162,7 @@ def _prepare_student_config(segmentor: Config) -> None:
         )
     if head.get('out_channels') == 1:
         head.setdefault('threshold', 0.5)  # MMSeg's 0.3 would inflate every object
-    segmentor.setdefault('test_cfg', {'mode': 'whole'})
+    Tiling.of(segmentor.setdefault('test_cfg', {'mode': 'whole'}))  # refuse bad tiles early
 
 
 def _require_trainable(student: nn.Module) -> None:

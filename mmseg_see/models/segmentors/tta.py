@@ -7,6 +7,9 @@ from mmseg.registry import MODELS
 from mmseg.structures import SegDataSample
 from mmseg.utils import SampleList
 
+from .decision import decide
+from .see import SEE
+
 
 @MODELS.register_module()
 class SEETTAModel(BaseTTAModel):
@@ -26,7 +29,7 @@ class SEETTAModel(BaseTTAModel):
             classes = (mean > self.module.decode_head.threshold).long()
         else:
             mean = outputs.softmax(1).mean(0).log()
-            classes = mean.argmax(0, keepdim=True)
+            classes = decide(mean) if isinstance(self.module, SEE) else mean.argmax(0, True)
         merged.seg_logits = PixelData(data=mean)
         merged.pred_sem_seg = PixelData(data=classes)
         return merged
