@@ -11,11 +11,13 @@ import pytest
 from helpers import rectangle, save
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.ndimage import binary_erosion
+from scipy.ndimage import binary_erosion, find_objects, label
 
 from mmseg_see import apis
 from mmseg_see.cli import main
+from mmseg_see.evaluation.found import FoundObjects
 from mmseg_see.evaluation.measures import boundary_iou
+from mmseg_see.evaluation.metric import ForegroundMetric
 from mmseg_see.evaluation.scores import KEYS, Scores
 from mmseg_see.evaluation.tables import format_table
 from mmseg_see.utils.errors import InputError
@@ -71,7 +73,11 @@ def pairs(draw):
 def test_equals_pysodmetrics(batch):
     ours = Scores.mean([Scores.of(*pair) for pair in batch]).summary()
     assert np.isfinite(list(ours.values())).all()
-    for key, value in reference(batch).items():
+    with_objects = [pair for pair in batch if pair[1].any()]
+    for key, value in reference(with_objects or batch).items():
+        if not with_objects and key.endswith(('F', 'Dice', 'IoU')):
+            assert key not in ours
+            continue
         # PySODMetrics gives NaN for S when the centroid is in the last row or column.
         assert np.isnan(value) or ours[key] == pytest.approx(value, abs=1e-4), key
 
@@ -106,8 +112,38 @@ def test_masks_without_an_object_are_reported_apart(tmp_path):
         save(tmp_path / f'masks/{name}.png', mask)
         save(tmp_path / f'found/{name}.png', rectangle() if found else nothing)
     rows = apis.evaluate(tmp_path / 'found', tmp_path / 'masks')
-    assert (rows['found']['falseAlarms'], rows['found']['maxF']) == (1 / 3, 0.25)
-    assert '3 of 4 masks have no object, and score 0' in format_table(rows)
+    assert (rows['found']['falseAlarms'], rows['found']['maxF']) == (1 / 3, 1)
+    assert '3 of 4 masks have no object, and are left out' in format_table(rows)
+
+
+def test_a_set_without_objects_adds_only_false_alarms_to_the_metric():
+    mask, nothing = rectangle(), np.zeros((60, 80), bool)
+    sets = {'some': mask, 'none': nothing}
+    results = [(name, Scores.of(mask * np.uint8(255), own), '', b'') for name, own in sets.items()]
+    metrics = ForegroundMetric().compute_metrics(results)
+    assert (metrics['MAE'], metrics['found'], metrics['falseAlarms']) == (0, 1, 1)
+    assert 'none/meanIoU' not in metrics and metrics['none/MAE'] > 0
+
+
+@given(pairs())
+def test_objects_found_equal_a_count_one_by_one(pair):
+    predicted, mask = pair[0] > 127, pair[1]
+    numbers, expected = label(mask, np.ones((3, 3)))[0], []
+    for number, box in enumerate(find_objects(numbers), start=1):
+        if (length := max(side.stop - side.start for side in box)) >= 8:
+            near = tuple(slice(max(0, s.start - length // 2), s.stop + length // 2) for s in box)
+            spilled = predicted[near][~mask[near]]
+            is_covered = predicted[numbers == number].mean() >= 0.5
+            expected.append((length, is_covered and spilled.sum() <= len(spilled) / 2))
+    assert sorted(FoundObjects.of(predicted, mask).objects) == sorted(expected)
+
+
+def test_objects_are_found_by_size_and_not_by_a_flood():
+    mask = rectangle() | rectangle(rows=(2, 6), columns=(2, 12))
+    row = Scores.of(rectangle() * np.uint8(255), mask).summary()
+    assert (row['found'], row['found/8-15'], row['found/32-63']) == (0.5, 0, 1)
+    assert '| 8-15 pixels long  | 0.0000 | 1 ' in format_table({'a': row})
+    assert Scores.of(np.full(mask.shape, 255, np.uint8), mask).summary()['found'] == 0
 
 
 def test_reproduces_pranet_on_clinicdb(real_data):
@@ -148,7 +184,23 @@ def test_methods_and_sets_give_one_row_each(folders, capsys):
 
 def test_one_row_is_written_flat(folders):
     apis.evaluate(folders / 'good/A', folders / 'sets/A/GT', json_file=folders / 'a.json')
-    assert list(json.loads((folders / 'a.json').read_text())) == list(KEYS)
+    assert list(json.loads((folders / 'a.json').read_text()))[: len(KEYS)] == list(KEYS)
+
+
+@pytest.mark.parametrize('file', ['json_file.json', 'csv_file.csv', 'curves_file.png'])
+def test_only_an_earlier_result_is_replaced(file, folders):
+    def evaluate(method):
+        apis.evaluate(folders / method, folders / 'sets', **{path.stem: path})
+        return path.read_bytes()
+
+    path = folders / file
+    assert evaluate('good') != evaluate('bad_1')
+    photo = (folders / 'good/A/=x.png').read_bytes()
+    for content in (b'{"shapes": []}', b'[1]', b'row,image,MAE,S,adpE,my notes\n', photo):
+        path.write_bytes(content)
+        with pytest.raises(InputError, match=f'{file}: exists, and is not an earlier result'):
+            evaluate('good')
+        assert path.read_bytes() == content
 
 
 def test_missing_prediction_is_an_error(folders):

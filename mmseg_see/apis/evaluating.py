@@ -9,8 +9,9 @@ from ..annotations import layout
 from ..annotations.class_lists import ClassList
 from ..annotations.photos import printable
 from ..evaluation.class_scores import ClassScores
+from ..evaluation.earlier import COLUMNS, require_replaceable
 from ..evaluation.files import FileScorer
-from ..evaluation.scores import Scores
+from ..evaluation.scores import KEYS, Scores
 from ..outputs.folder import require_apart
 from ..utils import images
 from ..utils.errors import InputError, abridge, raise_faults
@@ -46,6 +47,8 @@ def evaluate(
 ) -> dict[str, dict[str, float]]:
     """Return the measures by row; a row is one method on one test set.
 
+    Of files that exist, only earlier results of this function are replaced.
+
     Args:
         predictions: A folder of grey maps or class maps named like the masks, or one
             folder per method.
@@ -64,6 +67,8 @@ def evaluate(
     inputs = [path for pair in pairs for path in (pair.prediction, pair.mask)]
     outputs = {'.json': json_file, '.csv': csv_file, '.png': curves_file}
     paths = {kind: require_apart(p, inputs, kind) for kind, p in outputs.items() if p}
+    for path in paths.values():
+        require_replaceable(path)
 
     results = list(progress(map_ahead(_score, pairs), 'Scoring', len(pairs)))
     raise_faults([result for result in results if isinstance(result, str)])
@@ -144,9 +149,10 @@ def _write_each(path: Path, results: Sequence[_Result]) -> None:
     """A cell stays empty where its measure does not apply to the image."""
     summaries = [_summary([result]) for result in results]
     keys = dict.fromkeys(key for summary in summaries for key in summary)
-    columns = [key for key in keys if key not in ('images', 'emptyMasks')]
+    left_out = ('images', 'emptyMasks', 'found/', 'objects/')
+    columns = [*KEYS, *(key for key in keys if key not in KEYS and not key.startswith(left_out))]
     lines = (
         [result.pair.row, printable(result.pair.name), *(summary.get(key, '') for key in columns)]
         for result, summary in zip(results, summaries, strict=True)
     )
-    write_csv(path, ['row', 'image', *columns], lines)
+    write_csv(path, [*COLUMNS, *columns], lines)

@@ -7,11 +7,14 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..utils.files import atomic_path
+from .earlier import CURVES_PIXELS
 from .scores import Scores
+
+DPI = 150
 
 
 def draw_curves(rows: Mapping[str, Scores], path: Path) -> None:
-    figure = Figure(figsize=(11, 4.5), layout='constrained')
+    figure = Figure(figsize=(CURVES_PIXELS[0] / DPI, CURVES_PIXELS[1] / DPI), layout='constrained')
     left, right = figure.subplots(1, 2)
     thresholds = np.arange(255, -1, -1)
     for scores in rows.values():
@@ -22,4 +25,4 @@ def draw_curves(rows: Mapping[str, Scores], path: Path) -> None:
     for text in left.legend(left.lines, list(rows), loc='lower left').get_texts():
         text.set_parse_math(False)
     with atomic_path(path) as partial:
-        figure.savefig(partial, dpi=150)
+        figure.savefig(partial, dpi=DPI)

@@ -18,7 +18,7 @@ from ..outputs.folder import OutputFolder, claim
 from ..utils.errors import InputError
 from ..utils.images import encode_image
 from ..utils.logits import object_probability
-from .scores import KEYS, Scores
+from .scores import KEYS, REPORTED, Scores
 from .tables import format_table
 
 Result = tuple[str, Scores, str | Path, bytes]  # an image's set, scores, name and PNG
@@ -30,6 +30,7 @@ class ForegroundMetric(BaseMetric):
 
     All object classes count as one here; ``IoUMetric`` scores them apart.
     With several test sets, ``<set>/S`` is each one's and ``S`` their plain mean.
+    ``found`` is the share of objects found. Images without one give ``falseAlarms``.
 
     Args:
         output_dir: Gets the maps, as ``probabilities/<set>/<name>.png``.
@@ -70,10 +71,22 @@ class ForegroundMetric(BaseMetric):
                     folder.write(Path('probabilities', set_name, f'{stem}.png').as_posix(), png)
         rows = {name: Scores.mean(images).summary() for name, images in by_set.items()}
         print_log('\n' + format_table(rows), 'current')
-        metrics = {key: sum(row[key] for row in rows.values()) / len(rows) for key in KEYS}
-        return metrics | {
-            f'{name}/{key}': row[key] for name, row in rows.items() if name for key in KEYS
+        return _mean_of_sets(list(rows.values())) | {
+            f'{name}/{key}': row[key]
+            for name, row in rows.items()
+            for key in REPORTED
+            if name and key in row
         }
+
+
+def _mean_of_sets(rows: list[dict[str, float]]) -> dict[str, float]:
+    """A set without any object counts only in the false alarms, unless all are such."""
+    measured = [row for row in rows if 'meanIoU' in row] or rows
+    columns = {
+        key: [row[key] for row in (measured if key in KEYS else rows) if key in row]
+        for key in REPORTED
+    }
+    return {key: sum(values) / len(values) for key, values in columns.items() if values}
 
 
 def _below_common_folder(names: list[str | Path]) -> list[str | Path]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .found import FoundObjects
 from .measures import Measures, boundary_iou, measure
 from .weighted_f import weighted_f
 
@@ -12,6 +13,8 @@ KEYS = (
     'MAE', 'S', 'adpF', 'meanF', 'maxF', 'wF', 'adpE', 'meanE', 'maxE',
     'meanDice', 'meanIoU', 'BIoU',
 )  # fmt: skip
+REPORTED = (*KEYS, 'found', 'falseAlarms')
+WITHOUT_OBJECTS = ('MAE', 'S', 'adpE', 'meanE', 'maxE')  # the others need one
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Scores:
     measures: Measures
     weighted_f: float
     boundary_iou: float
+    found: FoundObjects
     images: int = 1
     empty_masks: int = 0  # how many of them have no object
     false_alarms: int = 0  # in how many of those one is predicted
@@ -38,24 +42,32 @@ class Scores:
         found = prediction > 127 if scored is None else (prediction > 127) & scored
         measures = measure(prediction, mask, scored)
         if not mask.any():
-            return cls(measures, 0.0, 0.0, empty_masks=1, false_alarms=int(found.any()))
-        return cls(measures, weighted_f(prediction, mask), boundary_iou(found, mask))
+            return cls(
+                measures, 0.0, 0.0, FoundObjects(), empty_masks=1, false_alarms=int(found.any())
+            )
+        objects = FoundObjects.of(found, mask, scored)
+        return cls(measures, weighted_f(prediction, mask), boundary_iou(found, mask), objects)
 
     @classmethod
     def mean(cls, images: Sequence['Scores']) -> 'Scores':
-        """Curves are averaged before their maximum is taken, as the field does."""
-        columns = zip(*(scores.measures for scores in images), strict=True)
+        """Of the images with an object, if there are any; the others are only counted.
+
+        Curves are averaged before their maximum is taken, as the field does.
+        """
+        measured = [scores for scores in images if not scores.empty_masks] or images
+        columns = zip(*(scores.measures for scores in measured), strict=True)
         return cls(
             Measures(*(np.mean(column, axis=0) for column in columns)),
-            float(np.mean([scores.weighted_f for scores in images])),
-            float(np.mean([scores.boundary_iou for scores in images])),
+            float(np.mean([scores.weighted_f for scores in measured])),
+            float(np.mean([scores.boundary_iou for scores in measured])),
+            FoundObjects(tuple(item for scores in images for item in scores.found.objects)),
             sum(scores.images for scores in images),
             sum(scores.empty_masks for scores in images),
             sum(scores.false_alarms for scores in images),
         )
 
     def summary(self) -> dict[str, float]:
-        """``KEYS``; if masks have no object, ``emptyMasks``, ``images`` and ``falseAlarms`` too."""
+        """``KEYS``, the objects found, and the false alarms if any mask has no object."""
         m = self.measures
         values = (
             m.mae, m.structure,
@@ -64,6 +76,9 @@ class Scores:
             m.dice.mean(), m.iou.mean(), self.boundary_iou,
         )  # fmt: skip
         summary = dict(zip(KEYS, map(float, values), strict=True))
+        if self.empty_masks == self.images:
+            summary = {key: summary[key] for key in WITHOUT_OBJECTS}
+        summary |= self.found.summary()
         if self.empty_masks:
             summary['images'], summary['emptyMasks'] = self.images, self.empty_masks
             summary['falseAlarms'] = self.false_alarms / self.empty_masks
