@@ -7,80 +7,62 @@ from pathlib import Path
 import numpy as np
 
 from ..annotations import ReadOptions, survey
-from ..checkpoints.format import POOL_KEY, read_checkpoint
-from ..demo.camouflage import write_data_set
-from ..engine.progress_hook import QUIET
+from ..demo.shapes import CLASSES, write_data_set
 from ..outputs.folder import claim
-from ..pseudo_labels.store import LabelStore
 from ..review import pictures
 from ..utils.files import PathLike
 from ..utils.hardware import Device
-from ..utils.images import encode_image, read_rgb
-from ..utils.masks import read_mask
-from .configs import FAST_RECIPE
+from ..utils.images import encode_image, open_image, read_rgb
 from .evaluating import evaluate
+from .fitting import fit
 from .predicting import predict
-from .training import train
 
-TRAIN_IMAGES, TEST_IMAGES, SHOWN = 48, 24, 3
-SCHEDULE = {
-    'train_dataloader.dataset.annotations': 'scribbles',
-    'train_dataloader.batch_size': 4,
-    'train_cfg.max_epochs': 10,
-    'default_hooks.checkpoint.interval': 10,
-    **QUIET,
-}
-RUNS: dict[str, dict[str, object]] = {
-    'see': {'default_hooks.pseudo_label.burn_in': 7, 'default_hooks.pseudo_label.interval': 10},
-    'scribbles_only': {'default_hooks.pseudo_label': None},
-}
+TRAIN_IMAGES, TEST_IMAGES, EPOCHS = 24, 18, 15
+SHOWN = 3
+READING = ReadOptions(classes=CLASSES)
 logger = logging.getLogger('mmseg_see')
 
 
 def demo(out: PathLike = 'work_dirs/demo', *, device: Device = None) -> dict[str, dict[str, float]]:
-    """Train from simulated scribbles with and without SAM; score both on unseen images.
+    """Fit a model to simulated clicks on stars and leaves, and score it on unseen images.
 
-    Writes the data, both runs, ``scores.json`` and the picture ``demo.png`` into ``out``.
+    ``out`` gets the data in ``shapes/``, the output of ``fit`` in ``model/``, that of
+    ``predict`` in ``predictions/``, ``scores.json`` and the picture ``demo.png``.
     """
-    with claim(out, ['data', *RUNS, 'scores.json', 'demo.png']) as folder:
-        write_data_set(folder.path / 'data', TRAIN_IMAGES, TEST_IMAGES)
-        runs = {name: _train_and_score(folder.path, name, device) for name in RUNS}
-        scores = {name: row for name, (_, row) in runs.items()}
+    with claim(out, ['shapes', 'model', 'predictions', 'scores.json', 'demo.png']) as folder:
+        data, fitted, predicted = (folder.path / x for x in ('shapes', 'model', 'predictions'))
+        write_data_set(data, TRAIN_IMAGES, TEST_IMAGES)
+        logger.info(f'Fitting a model to {TRAIN_IMAGES} images with simulated clicks')
+        images, clicks = data / 'train/images', data / 'train/points'
+        model = fit(images, clicks, fitted, epochs=EPOCHS, reading=READING, device=device)
+        assert model is not None
+        predict(model, data / 'test/images', predicted, device=device)
+        (row,) = evaluate(predicted / 'classes', data / 'test/masks', classes=CLASSES).values()
+        scores = {'see': row}
         folder.write('scores.json', json.dumps(scores, indent=2))
-        folder.write('demo.png', encode_image(_picture(folder.path, runs['see'][0]), '.png'))
+        folder.write('demo.png', encode_image(_picture(data, fitted, predicted), '.png'))
     return scores
 
 
-def _train_and_score(folder: Path, name: str, device: Device) -> tuple[Path, dict[str, float]]:
-    logger.info(f'Training "{name}" on {TRAIN_IMAGES} images with simulated scribbles')
-    data, run, options = folder / 'data', folder / name, SCHEDULE | RUNS[name]
-    checkpoint = train(FAST_RECIPE, run, data_root=data, size=140, options=options, device=device)
-    assert checkpoint is not None
-    predict(checkpoint, data / 'test' / 'images', run / 'test', device=device)
-    (scores,) = evaluate(run / 'test' / 'probabilities', data / 'test' / 'masks').values()
-    return checkpoint, scores
+def _picture(data: Path, fitted: Path, predicted: Path) -> np.ndarray:
+    """The first images of each split, whatever the model makes of them."""
 
+    def tinted(image: np.ndarray, class_map: Path) -> np.ndarray:
+        return pictures.with_mask(image, np.asarray(open_image(class_map)))
 
-def _picture(folder: Path, checkpoint: Path) -> np.ndarray:
-    data = folder / 'data'
-    scribbles = [(data / 'train' / 'scribbles', ReadOptions())]
-    samples = survey(data / 'train' / 'images', scribbles, lambda found: found[:SHOWN]).samples
-    pool = LabelStore(folder / 'see' / 'shown_labels')
-    pool.unpack(read_checkpoint(checkpoint)[POOL_KEY], [sample.key for sample in samples])
     rows = []
-    for sample in samples:
+    for sample in survey(data / 'train/images', [(data / 'train/points', READING)]).samples[:SHOWN]:
         image, file = sample.read_image(), sample.path.name
-        unseen = read_rgb(data / 'test' / 'images' / file)
-        labels = pool.read(sample.key)
+        unseen = read_rgb(data / 'test/images' / file)
         rows.append(
             {
-                'training image': image,
-                'simulated scribble': pictures.with_annotation(image, sample.read_annotation()),
-                'pseudo-label': pictures.with_mask(image, labels[0].decided()) if labels else image,
-                'unseen image': unseen,
-                'prediction': pictures.with_mask(
-                    unseen, read_mask(folder / 'see' / 'test' / 'masks' / file)
+                'training image, simulated clicks': pictures.with_annotation(
+                    image, sample.read_annotation()
                 ),
+                'its label': tinted(image, fitted / 'classes' / file),
+                'unseen image': unseen,
+                'truth': tinted(unseen, data / 'test/masks' / file),
+                'prediction': tinted(unseen, predicted / 'classes' / file),
             }
         )
     return pictures.sheet(rows)

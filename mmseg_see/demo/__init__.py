@@ -1,1 +1,1 @@
-"""The generated data set that the demo and the tests train on."""
+"""The generated data sets that the demo and the tests train on."""

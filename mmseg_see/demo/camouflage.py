@@ -1,17 +1,13 @@
-"""Creatures cut from one texture and hidden on another of nearly the same colour.
+"""Creatures cut from one texture and hidden on another of nearly the same colour."""
 
-The textures are the CC0 photographs of grass, gravel and brick in scikit-image.
-"""
-
-from functools import cache
 from pathlib import Path
 
 import cv2
 import numpy as np
-import skimage.data
 
 from ..annotations.simulate import simulate_scribble
 from ..utils.images import Size, write_image
+from .textures import surface
 
 EARTH_TONES = ((150, 130, 90), (110, 135, 80), (160, 120, 95), (125, 125, 115), (170, 155, 110))
 
@@ -34,26 +30,12 @@ def scene(size: Size, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]
     mask = _creature(size, rng)
     tone = np.array(rng.choice(EARTH_TONES)) + rng.normal(0, 8, 3)
     ground_texture, skin_texture = rng.permutation(3)[:2]
-    ground = _surface(ground_texture, size, rng.uniform(0.7, 1.1), rng) * tone
-    skin = _surface(skin_texture, size, rng.uniform(0.3, 0.5), rng) * (tone + rng.normal(0, 7, 3))
+    ground = surface(ground_texture, size, rng.uniform(0.7, 1.1), rng) * tone
+    skin = surface(skin_texture, size, rng.uniform(0.3, 0.5), rng) * (tone + rng.normal(0, 7, 3))
     cover = cv2.GaussianBlur(mask.astype(np.float32), (0, 0), 0.7)[..., None]
     shadow = cv2.GaussianBlur(np.roll(cover, (2, 2), (0, 1)), (0, 0), 3)[..., None]
     image = cover * skin + (1 - cover) * ground * (1 - 0.45 * shadow)
     return image.clip(0, 255).astype(np.uint8), mask
-
-
-@cache
-def _textures() -> list[np.ndarray]:
-    photos = (skimage.data.grass(), skimage.data.gravel(), skimage.data.brick())
-    return [((photo - photo.mean()) / photo.std()).astype(np.float32) for photo in photos]
-
-
-def _surface(texture: int, size: Size, zoom: float, rng: np.random.Generator) -> np.ndarray:
-    """(H, W, 1) around 1: a turned patch of the texture under uneven light."""
-    turn = cv2.getRotationMatrix2D(rng.uniform(0, 512, 2).tolist(), rng.uniform(0, 360), zoom)
-    grain = cv2.warpAffine(_textures()[texture], turn, size[::-1], borderMode=cv2.BORDER_REFLECT)
-    light = cv2.resize(rng.normal(0, 0.08, (4, 5)), size[::-1], interpolation=cv2.INTER_CUBIC)
-    return (1 + 0.17 * grain + light)[..., None]
 
 
 def _creature(size: Size, rng: np.random.Generator) -> np.ndarray:
