@@ -3,22 +3,16 @@
 import io
 import json
 import logging
-import warnings
 from pathlib import Path
-from typing import Any
 
 import torch
 from mmengine.config import Config
 
 from ..checkpoints.format import FORMAT_VERSION, VERSION_KEY
 from ..checkpoints.trained import Trained
-from ..models.backbones.timm import TimmBackbone
-from ..models.deployed import Deployed, DeployedInTiles
-from ..models.inference import FrozenSegmentor
 from ..outputs.folder import OutputFolder, claim
 from ..utils.errors import InputError
 from ..utils.files import PathLike, owned_names
-from ..utils.images import Size
 from ..utils.logits import object_log_odds
 from ..utils.masks import class_palette
 
@@ -92,6 +86,8 @@ def _as_onnx(trained: Trained) -> bytes:
     try:
         import onnx
         import onnxruntime
+
+        from ..models import onnx_graph
     except ImportError as error:
         raise InputError(
             'model.pth is written. ONNX needs `pip install onnx onnxruntime`; '
@@ -99,10 +95,7 @@ def _as_onnx(trained: Trained) -> bytes:
         ) from error
 
     network = trained.frozen('float32', 'cpu')
-    size = network.tiling.size if network.tiling else trained.size
-    if isinstance(backbone := network.segmentor.backbone, TimmBackbone):
-        backbone.fix_input_size(size)
-    graph = onnx.load_from_string(_traced(network, trained, size))
+    graph = onnx_graph.build(network, trained.threshold, trained.input_size, trained.size)
     notes = {
         VERSION_KEY: FORMAT_VERSION,
         'threshold': trained.threshold,
@@ -111,39 +104,13 @@ def _as_onnx(trained: Trained) -> bytes:
     onnx.helper.set_model_props(graph, {k: json.dumps(v) for k, v in notes.items()})
     content = graph.SerializeToString()
     session = onnxruntime.InferenceSession(content, providers=['CPUExecutionProvider'])
-    images = _noise(1, trained.input_size(size)) if network.tiling else _noise(3, size)
+    # One row of tiles will do, and a whole input may have a hundred.
+    shape = (1, *trained.input_size((1, 8))) if network.tiling else (3, *trained.size)
+    generator = torch.Generator().manual_seed(0)
+    images = torch.randint(256, (*shape, 3), generator=generator, dtype=torch.uint8)
     ours = object_log_odds(network(images.permute(0, 3, 1, 2))).sigmoid()
     (theirs,) = session.run(['probability'], {'image': images.numpy()})
     if not (gap := float((ours - torch.from_numpy(theirs)).abs().max())) <= ONNX_TOLERANCE:
         raise InputError(f'model.onnx is not written, as it differs from torch by {gap:.2g}.')
     logger.info(f'ONNX agrees with torch within {gap:.1g}.')
     return content
-
-
-def _traced(network: FrozenSegmentor, trained: Trained, size: Size) -> bytes:
-    tracing: dict[str, Any] = {'dynamo': False} if torch.__version__ >= '2.5' else {}
-    outputs = ['probability', *(['classes'] if len(trained.class_names) > 2 else [])]
-    axes = {0: 'batch', 1: 'height', 2: 'width'} if network.tiling else {0: 'batch'}
-    traced: Any = io.BytesIO()
-    with torch.no_grad(), warnings.catch_warnings():
-        warnings.simplefilter('ignore')  # the tracer's doubts; the result is checked
-        model: Any = Deployed(network, trained.threshold).eval()
-        if network.tiling:
-            model = DeployedInTiles(network, trained.threshold, trained.input_size)
-            model = torch.jit.script(model.eval())
-        torch.onnx.export(
-            model,
-            (_noise(2, size),),
-            traced,
-            input_names=['image'],
-            output_names=outputs,
-            dynamic_axes=dict.fromkeys(('image', *outputs), axes),
-            opset_version=17,
-            **tracing,
-        )
-    return traced.getvalue()
-
-
-def _noise(count: int, size: Size) -> torch.Tensor:
-    generator = torch.Generator().manual_seed(count)
-    return torch.randint(256, (count, *size, 3), generator=generator, dtype=torch.uint8)

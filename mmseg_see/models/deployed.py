@@ -42,7 +42,9 @@ class _Conclusion(nn.Module):
         return probability, classes.to(torch.uint8)
 
 
-class _Logits(nn.Module):
+class TileLogits(nn.Module):
+    """The part that runs inside the loops of ``DeployedInTiles``."""
+
     def __init__(self, network: FrozenSegmentor) -> None:
         super().__init__()
         self.network = network
@@ -55,6 +57,8 @@ class DeployedInTiles(nn.Module):
     """Takes any size, and resizes, tiles and blends as ``Predictor`` does.
 
     For ``torch.jit.script``, which keeps the loops: one tile of each image runs at a time.
+    A convolution holds the network's place, since scripting loses the shapes that many
+    layers need for their export. ``TileLogits`` is traced apart and put in afterwards.
     """
 
     def __init__(self, network: FrozenSegmentor, threshold: float, input_size: InputSize) -> None:
@@ -63,11 +67,10 @@ class DeployedInTiles(nn.Module):
         self.tile, self.stride = network.tiling.size, network.tiling.stride
         self.scale, self.keep_ratio = input_size.scale, input_size.keep_ratio
         self.least = MIN_INPUT_SIDE
+        self.channels = network.segmentor.num_classes - 1
+        self.logits = nn.Conv2d(3, self.channels, 1, bias=False)
         tiles = torch.zeros(2, 3, *self.tile)
-        logits = network.logits(tiles)
-        self.channels = logits.shape[1]
-        self.logits = torch.jit.trace(_Logits(network), tiles, check_trace=False)
-        example = logits, tiles.permute(0, 2, 3, 1).byte()
+        example = self.logits(tiles), tiles.permute(0, 2, 3, 1).byte()
         self.conclude = torch.jit.trace(_Conclusion(threshold), example, check_trace=False)
 
     @no_type_check  # TorchScript must infer whether it returns one map or two
