@@ -56,10 +56,8 @@ def _picture(data: Path, fitted: Path, predicted: Path) -> np.ndarray:
         unseen = read_rgb(data / 'test/images' / file)
         rows.append(
             {
-                'training image, simulated clicks': pictures.with_annotation(
-                    image, sample.read_annotation()
-                ),
-                'its label': tinted(image, fitted / 'classes' / file),
+                'simulated clicks': pictures.with_annotation(image, sample.read_annotation()),
+                'label from them': tinted(image, fitted / 'classes' / file),
                 'unseen image': unseen,
                 'truth': tinted(unseen, data / 'test/masks' / file),
                 'prediction': tinted(unseen, predicted / 'classes' / file),

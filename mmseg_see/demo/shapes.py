@@ -28,7 +28,7 @@ def write_data_set(root: Path, train: int, test: int, size: Size = (240, 320)) -
     for stream, (split, count) in enumerate((('train', train), ('test', test))):
         for index in range(count):
             rng, name = np.random.default_rng([stream, index]), f'{index:03}'
-            is_empty = index % EMPTY_EVERY == 2
+            is_empty = index % EMPTY_EVERY == (4 if split == 'train' else 2)
             image, classes = scene(size, 0 if is_empty else int(rng.integers(2, 5)), rng)
             write_image(root / split / 'images' / f'{name}.png', image)
             if split == 'test':

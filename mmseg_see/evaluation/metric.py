@@ -72,10 +72,7 @@ class ForegroundMetric(BaseMetric):
         rows = {name: Scores.mean(images).summary() for name, images in by_set.items()}
         print_log('\n' + format_table(rows), 'current')
         return _mean_of_sets(list(rows.values())) | {
-            f'{name}/{key}': row[key]
-            for name, row in rows.items()
-            for key in REPORTED
-            if name and key in row
+            f'{name}/{key}': row[key] for name, row in rows.items() if name for key in row
         }
 
 
