@@ -13,25 +13,20 @@ model = dict(
             _delete_=True,
             type='TimmBackbone',
             model='vit_small_patch14_dinov2.lvd142m',
-            out_indices=[2, 5, 8, 11],
+            out_indices=[5, 8, 11],
             frozen=4,
             img_size=224,
+            with_image=True,
         ),
-        neck=dict(in_channels=[384] * 4, channels=32, scales=[4, 2, 1, 1]),
-        decode_head=dict(in_channels=[32, 32, 32, 32, 384], channels=32, dilations=[1, 3, 6]),
+        neck=None,  # HGFG does not pay in so short a run
+        decode_head=dict(_delete_=True, type='SharpHead', in_channels=[384, 384, 384, 3]),
     ),
     loss=dict(pseudo_weight=1.0, sparse_weight=0.3),
 )
 train_pipeline = [
-    dict(type='LoadImageFromFile'),
-    dict(type='Resize', scale=(288, 288), keep_ratio=False),
-    dict(type='LoadAnnotations'),
+    dict(type='LoadAtScale', scale=(308, 308), keep_ratio=False),
+    dict(type='RandomWindow', crop_size=scale, span=(1.0, 1.45)),
     dict(type='RandomFlip', prob=0.75, direction=['horizontal', 'vertical', 'diagonal']),
-    dict(type='RandomRotate', prob=0.3, degree=30),
-    dict(
-        type='RandomChoiceResize', scales=[(s, s) for s in (224, 224, 256, 288)], keep_ratio=False
-    ),
-    dict(type='RandomCrop', crop_size=scale),
     dict(
         type='PhotoMetricDistortion',
         brightness_delta=24,
@@ -43,8 +38,7 @@ train_pipeline = [
 ]
 test_pipeline = [
     dict(type='LoadImageFromFile'),
-    # Training crops are enlarged, so objects look most familiar a little larger.
-    dict(type='Resize', scale=(280, 280), keep_ratio=False),
+    dict(type='Resize', scale=(308, 308), keep_ratio=False),
     dict(type='LoadAnnotations'),
     dict(type='PackSegInputs'),
 ]
@@ -64,17 +58,17 @@ param_scheduler = [
     dict(type='LinearLR', start_factor=0.05, by_epoch=False, end=30),
     dict(type='CosineAnnealingLR', eta_min_ratio=0.01, convert_to_iter_based=True),
 ]
-train_cfg = dict(max_epochs=6, val_interval=1)
+train_cfg = dict(max_epochs=3, val_interval=1)
 default_hooks = dict(
     mean_teacher=dict(decay=0.98),
     pseudo_label=dict(
         size=scale,
         burn_in=2,  # a teacher that is asked too soon makes the labels worse
-        interval=2,
+        interval=None,  # the quick teacher's labels train a model as well as the mean teacher's
         sam=dict(model='facebook/sam2.1-hiera-tiny', size=672, precision='auto'),
         teacher_views=dict(count=2, scales=[1.0], orientations='flips', random=False),
         sam_views=dict(count=1),
-        prompter=dict(sets=['', 'negatives+box', 'points+mask'], only_marked=True),
+        prompter=dict(sets=['', 'negatives+box', 'points+mask'], only_marked=True, corrects=True),
         selector=dict(rule='agreement'),
         zoom=dict(below=0.2),
         quick_teacher=dict(rounds=2),

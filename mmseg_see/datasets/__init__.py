@@ -4,5 +4,6 @@ import mmseg  # noqa: F401  # first: this completes the package's own registrati
 
 from .dataset import SEEDataset
 from .sampler import LabelledInEveryBatchSampler
+from .windows import RandomWindow
 
-__all__ = ['LabelledInEveryBatchSampler', 'SEEDataset']
+__all__ = ['LabelledInEveryBatchSampler', 'RandomWindow', 'SEEDataset']

@@ -1,6 +1,6 @@
 """Batches for semi-supervised training."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from mmengine.dataset import DefaultSampler
 from mmseg.registry import DATA_SAMPLERS
 from torch.utils.data import BatchSampler
 
+from ..annotations import Supervision
 from ..utils.errors import InputError
 
 
@@ -22,17 +23,27 @@ class LabelledInEveryBatchSampler(BatchSampler):
         sampler: A ``DefaultSampler``; it supplies seed, epoch and rank.
         share: The least share of annotated images. If the data set has more, or has
             only one kind, batches follow the data set.
+        held_out: The names of images that are in no batch, to check the model on.
     """
 
     sampler: DefaultSampler
 
-    def __init__(self, sampler: DefaultSampler, batch_size: int, share: float = 1 / 3) -> None:
+    def __init__(
+        self,
+        sampler: DefaultSampler,
+        batch_size: int,
+        share: float = 1 / 3,
+        held_out: Sequence[str] = (),
+    ) -> None:
         if not isinstance(sampler, DefaultSampler):
             raise InputError('LabelledInEveryBatchSampler needs a DefaultSampler.')
         super().__init__(sampler, batch_size, drop_last=False)
         dataset: Any = sampler.dataset
-        is_labelled = np.array([s.kind != 'unlabelled' for s in dataset.samples])
-        self.labelled, self.unlabelled = map(np.flatnonzero, (is_labelled, ~is_labelled))
+        used = np.flatnonzero([sample.name not in held_out for sample in dataset.samples])
+        is_labelled = np.array([s.supervision is not Supervision.NONE for s in dataset.samples])[
+            used
+        ]
+        self.labelled, self.unlabelled = used[is_labelled], used[~is_labelled]
         self.quota = max(1, round(batch_size * max(share, is_labelled.mean())))
         if len(self.unlabelled):
             self.quota = min(self.quota, max(1, batch_size - 1))
@@ -41,7 +52,9 @@ class LabelledInEveryBatchSampler(BatchSampler):
     def __len__(self) -> int:
         free = self.batch_size - self.quota
         images, places = (
-            (len(self.unlabelled), free) if free else (len(self.sampler.dataset), self.batch_size)
+            (len(self.unlabelled), free)
+            if free
+            else (len(self.labelled) + len(self.unlabelled), self.batch_size)
         )
         return -(-images // (places * self.sampler.world_size))
 

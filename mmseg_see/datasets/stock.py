@@ -13,9 +13,10 @@ from ..annotations.formats.pixels import PixelFile
 from ..pseudo_labels.store import LabelStore
 from ..utils.errors import InputError
 from ..utils.images import size_of
+from ..utils.input_size import InputSize
 from ..utils.progress import map_ahead, progress
 from .dataset import SEEDataset, source_of
-from .transforms import PackSEEInputs, PadPseudoLabels, Results, add_pseudo_labels
+from .transforms import LoadAtScale, PackSEEInputs, PadPseudoLabels, Results, add_pseudo_labels
 
 
 def attach_pool(dataset: Any, store: LabelStore) -> list[Sample]:
@@ -52,6 +53,12 @@ def _attach_to_stock(dataset: BaseSegDataset, store: LabelStore) -> list[Sample]
     steps.insert(loads[0] + 1, LoadPseudoLabels(samples, store))
     steps[-1] = PackSEEInputs(steps[-1].meta_keys)
     return list(samples.values())
+
+
+def training_size(dataset: Any) -> InputSize | None:
+    """The size that the pipeline brings images to before it crops them, if it says."""
+    first = unwrapped(dataset).pipeline.transforms[0]
+    return first.input_size if isinstance(first, LoadAtScale) else None
 
 
 def true_masks(dataset: Any, masks: str) -> dict[Path, Sample]:

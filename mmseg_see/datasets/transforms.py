@@ -1,5 +1,6 @@
 """The two ends of a pipeline: reading a sample in, and packing it for the model."""
 
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -11,9 +12,10 @@ from mmengine.structures import PixelData
 from mmseg.datasets.transforms import PackSegInputs
 from mmseg.registry import TRANSFORMS
 
-from ..annotations import UNLABELLED, Supervision
+from ..annotations import UNLABELLED, Sample, Supervision
 from ..utils.errors import InputError
-from ..utils.images import resize_labels, size_of
+from ..utils.images import resize, resize_labels, size_of
+from ..utils.input_size import InputSize
 
 Results = dict[str, Any]
 
@@ -61,6 +63,39 @@ class LoadSEEAnnotations(BaseTransform):
         results['gt_seg_map'] = resize_labels(drawn, size)
         results['seg_fields'].append('gt_seg_map')
         return add_pseudo_labels(results)
+
+
+@TRANSFORMS.register_module()
+class LoadAtScale(BaseTransform):
+    """``LoadImageFromFile``, ``Resize`` and ``LoadAnnotations`` in one, for training on crops.
+
+    Decoding a large photo takes longer than a training step, so the results are remembered.
+
+    Args:
+        scale: As ``Resize`` takes it, and ``keep_ratio``.
+        memory_gb: Images past this much are read anew each time.
+    """
+
+    def __init__(
+        self, scale: tuple[int, int], keep_ratio: bool = False, memory_gb: float = 1.0
+    ) -> None:
+        self.input_size = InputSize(scale, keep_ratio)
+        self._room = memory_gb * 2**30
+        self._kept: dict[Path, tuple[np.ndarray, np.ndarray]] = {}
+
+    def transform(self, results: Results) -> Results:
+        sample = results['sample']
+        image, drawn = (x.copy() for x in self._kept.get(sample.path) or self._load(sample))
+        results |= {'img': image, 'img_shape': size_of(image), 'ori_shape': sample.size}
+        return add_pseudo_labels(results | {'gt_seg_map': drawn, 'seg_fields': ['gt_seg_map']})
+
+    def _load(self, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+        size = self.input_size(sample.size)
+        image = cv2.cvtColor(resize(sample.read_image(), size), cv2.COLOR_RGB2BGR)
+        drawn = sample.read_annotation().draw(size, CLICK_RADIUS)
+        if (needed := image.nbytes + drawn.nbytes) <= self._room:
+            self._kept[sample.path], self._room = (image, drawn), self._room - needed
+        return image, drawn
 
 
 def add_pseudo_labels(results: Results) -> Results:

@@ -3,10 +3,8 @@
 import logging
 import shutil
 import time
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import torch
 from mmengine import dist
 from mmengine.hooks import Hook
@@ -17,21 +15,15 @@ from torch import Tensor
 
 from ..annotations import Sample, Supervision
 from ..checkpoints.format import LEARNT_KEY, POOL_KEY
-from ..datasets.stock import attach_pool, true_masks
-from ..models.inference import FrozenSegmentor
+from ..datasets.stock import attach_pool, training_size, true_masks
 from ..pseudo_labels.ablations import PromptSchedule
-from ..pseudo_labels.batches import label_samples
-from ..pseudo_labels.labeller import Labeller
-from ..pseudo_labels.passes import Tally, refresh_pool
+from ..pseudo_labels.passes import Tally
 from ..pseudo_labels.pool import PoolRule
 from ..pseudo_labels.prompts import Prompter
 from ..pseudo_labels.settings import LabelSettings
 from ..pseudo_labels.store import LabelStore
-from ..pseudo_labels.teachers import SoftNetwork, Teacher, VotingNetwork
-from ..quick_teacher.features import Features
-from ..quick_teacher.study import Learnt, can_study, study
+from ..quick_teacher.study import Learnt
 from ..utils.errors import InputError, TrainingError
-from ..utils.progress import progress
 from . import ranks
 from .access import (
     counts_iterations,
@@ -40,8 +32,9 @@ from .access import (
     restart_loader,
     see_model,
 )
+from .labelling_passes import LabellingPasses, source_at
 from .pass_schedule import PassSchedule, Steps, current_step
-from .visualization import log_figures, log_label
+from .visualization import log_figures
 
 
 @HOOKS.register_module()
@@ -49,11 +42,11 @@ class PseudoLabelHook(Hook):
     """Runs section III-A of the paper over the un-augmented training images.
 
     The first pass, before any training, uses the annotations and the quick teacher, if that
-    is on. Steps are epochs,
-    or iterations under an iteration-based loop.
+    is on. Steps are epochs, or iterations under an iteration-based loop.
 
     Args:
-        size: Height and width of the labels and of the teacher's input.
+        size: Height and width of the labels and of the teacher's input. If the pipeline
+            starts with ``LoadAtScale``, both take its size, and only prompts are built at this one.
         burn_in: Steps before the teacher first prompts SAM; by default an epoch's.
         interval: Steps between its passes. None never asks the teacher: WS-SAM.
         pool: Settings of ``PoolRule``.
@@ -114,13 +107,24 @@ class PseudoLabelHook(Hook):
         if all(sample.supervision is Supervision.NONE for sample in samples):
             raise InputError('No training image has an annotation.')
         self.samples = [s for s in samples if s.supervision is not Supervision.COMPLETE]
-        self._truths = true_masks(dataset, self.score_masks) if self.score_masks else {}
-        # Full masks need no SAM, which is a large download.
-        self.embedder = self.settings.build_embedder(device_of(runner)) if self.samples else None
+        self.passes = LabellingPasses(
+            runner,
+            self.store,
+            self.rule,
+            self.settings,
+            # Full masks need no SAM, which is a large download.
+            self.settings.build_embedder(device_of(runner)) if self.samples else None,
+            self.size,
+            training_size(dataset),
+            self.precision,
+            true_masks(dataset, self.score_masks) if self.score_masks else {},
+            self.draw,
+        )
         if runner.iter > 0:
             self._restore_pool()
         else:
-            self._learnt = ranks.gather(self._study(samples) if runner.rank == 0 else b'')[0]
+            self._learnt = ranks.gather(self.passes.study(samples) if runner.rank == 0 else b'')[0]
+        self.learnt = Learnt.from_bytes(self._learnt) if self._learnt else Learnt()
         self._stored_pool = None
         self._label_newcomers(runner)
         self._set_burn_in(runner)
@@ -140,16 +144,6 @@ class PseudoLabelHook(Hook):
             shutil.rmtree(self.store.folder)  # the last checkpoint holds it
         self.store = None
 
-    def _study(self, samples: list[Sample]) -> bytes:
-        quick = self.settings.quick_teacher
-        labeller = self.settings.build_labeller(self.embedder, np.random.default_rng(0))
-        if not (quick and isinstance(labeller, Labeller) and can_study(samples, quick)):
-            return b''
-        # The head prompts only the first pass, which is for images with sparse marks.
-        has_marks = any(sample.supervision is Supervision.SPARSE for sample in samples)
-        features = Features.beside(labeller.embedder, quick) if has_marks else None
-        return study(labeller, features, samples, quick).to_bytes()
-
     def _restore_pool(self) -> None:
         assert self.store is not None
         if self._stored_pool is None:
@@ -167,18 +161,18 @@ class PseudoLabelHook(Hook):
         assert self.store is not None
         new = [sample for sample in self.samples if sample.key not in self.store]
         ranks.wait_for_all()  # or a quick rank's new labels would shorten a slow one's list
-        marked = [sample for sample in new if sample.supervision is Supervision.SPARSE]
-        if marked and self.embedder is not None:
-            self._run_pass(runner, marked, 0, self.ablation.first(self.settings.prompter))
+        prompted = [s for s in new if self.learnt.head or s.supervision is Supervision.SPARSE]
+        if prompted and self.passes.embedder is not None:
+            self._run_pass(runner, prompted, 0, self.ablation.first(self.settings.prompter))
         # The teacher has labelled the others, and may have no pass left.
         if new and self.schedule.is_between_passes(current_step(runner)):
             self._ask_teacher(runner, new)
 
     def _set_burn_in(self, runner: Runner) -> None:
-        """Unlabelled images teach nothing until the teacher has labelled them."""
+        """Unlabelled images teach nothing until a teacher has labelled them."""
         batches = runner.train_dataloader.batch_sampler
         if hasattr(batches, 'labelled_only') and not counts_iterations(runner):
-            batches.labelled_only = runner.epoch < self.schedule.burn_in
+            batches.labelled_only = runner.epoch < self.schedule.burn_in and not self.learnt.head
 
     def _label_if_due(self, runner: Runner) -> None:
         self._set_burn_in(runner)
@@ -193,12 +187,12 @@ class PseudoLabelHook(Hook):
     def _run_pass(
         self, runner: Runner, samples: list[Sample], step: int, prompter: Prompter
     ) -> None:
-        """Each rank labels its share. At step 0 the mean teacher knows nothing yet."""
+        """Each rank labels its share."""
         started = time.perf_counter()
         ours = samples[dist.get_rank() :: dist.get_world_size()]
-        tally = sum(ranks.gather(self._label(runner, ours, step, prompter)), Tally())
+        tally = sum(ranks.gather(self.passes.run(ours, step, prompter, self.learnt)), Tally())
         seconds = time.perf_counter() - started
-        title = f'step {step} ({_source(step)}, {len(samples)} images, {seconds:.0f} s)'
+        title = f'step {step} ({source_at(step)}, {len(samples)} images, {seconds:.0f} s)'
         log_figures(runner, title, tally.figures())
 
         self._ever_accepted |= tally.usable > 0
@@ -208,43 +202,3 @@ class PseudoLabelHook(Hook):
                 'annotations with `mmseg-see check`, give the teacher a longer burn_in, '
                 'or loosen judge.tau_a and judge.tau_r.'
             )
-
-    def _label(self, runner: Runner, samples: list[Sample], step: int, prompter: Prompter) -> Tally:
-        assert self.store is not None
-        seed = (runner.seed, step)
-        settings, rng = replace(self.settings, prompter=prompter), np.random.default_rng(seed)
-        views = settings.teacher_views.draw(rng)
-        learnt = Learnt.from_bytes(self._learnt) if self._learnt else Learnt()
-        teacher: Teacher | None = None
-        network = student = None
-        if step == 0 and self.embedder and settings.quick_teacher:
-            teacher = learnt.teacher(
-                Features.beside(self.embedder, settings.quick_teacher), self.size
-            )
-        elif step > 0:
-            network = self._frozen(runner, 'teacher')
-            teacher = VotingNetwork(network, self.size, views)
-            if self.rule.needs_student:
-                student = SoftNetwork(self._frozen(runner, 'student'), self.size)
-
-        labeller = settings.build_labeller(self.embedder, rng, learnt.tracer)
-        outcomes = label_samples(labeller, samples, self.size, teacher, student, seed)
-        tally, title = Tally(), f'Labelling ({_source(step)})'
-        for index, outcome in enumerate(progress(outcomes, title, len(samples))):
-            truth = self._truths.get(outcome.sample.path)
-            tally += refresh_pool(outcome, self.store, self.rule, settings.judge, truth)
-            if index < self.draw and dist.is_main_process():
-                log_label(runner, outcome, network)
-        if self.embedder is not None:
-            self.embedder.model.release_encoder()
-        return tally
-
-    def _frozen(self, runner: Runner, role: str) -> FrozenSegmentor:
-        model = see_model(runner)
-        network = getattr(model, role)
-        ranks.share_buffers(network)
-        return FrozenSegmentor(network, model.data_preprocessor, self.precision)
-
-
-def _source(step: int) -> str:
-    return 'teacher' if step else 'annotations'

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ..utils.mask_values import IGNORED
 from ..utils.regions import Region
 
 EPS = float(np.spacing(1))
@@ -78,6 +79,12 @@ def mask_iou(first: np.ndarray, second: np.ndarray) -> float:
     """Of two bool masks; 1 if both are empty."""
     union = np.count_nonzero(first | second)
     return np.count_nonzero(first & second) / union if union else 1.0
+
+
+def label_iou(found: np.ndarray, labels: np.ndarray) -> float:
+    """Of the objects in two label maps; a pixel is shared if its class is right."""
+    either = ((found > 0) | (labels > 0)) & (labels != IGNORED)
+    return float((found == labels)[either].mean()) if either.any() else 1.0
 
 
 def boundary_iou(first: np.ndarray, second: np.ndarray) -> float:

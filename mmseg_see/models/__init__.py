@@ -6,6 +6,7 @@ from . import hub
 from .backbones.sam_adapter import SAMAdapterBackbone
 from .backbones.timm import TimmBackbone
 from .decode_heads.reverse_attention import ReverseAttentionHead
+from .decode_heads.sharp import SharpHead
 from .losses.see_loss import SEELoss
 from .necks.hgfg import HGFGNeck
 from .segmentors.see import SEE
@@ -18,6 +19,7 @@ __all__ = [
     'SAMAdapterBackbone',
     'SEELoss',
     'SEETTAModel',
+    'SharpHead',
     'TimmBackbone',
     'hub',
 ]

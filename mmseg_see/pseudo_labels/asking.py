@@ -9,9 +9,10 @@ import torch.nn.functional as F
 
 from ..annotations import BACKGROUND
 from ..annotations.record import box_window, to_pixels
-from ..sam import Embedding
+from ..sam import Embedding, Prompt
 from ..utils.images import resize, size_of
 from . import windows
+from .corrections import corrected
 from .embedder import Embedder
 from .geometry import components, distance_to
 from .guesses import Guess
@@ -19,7 +20,7 @@ from .label import Label
 from .photo import Photo
 from .prompts import Prompter
 from .scene import Scene
-from .selection import Choice, Evidence, Selector
+from .selection import Choice, Evidence, Selector, smoothed
 from .targets import Target
 from .views import View
 
@@ -82,19 +83,42 @@ class Interview:
         embeddings: list[Embedding],
         is_close_up: bool = False,
     ) -> Guess | None:
-        if not (prompts := self.prompter(target, scene, self.rng)):
+        first, first_scene = target, scene
+        if self.prompter.corrects:
+            first, first_scene = target.uncorrected, scene.without_clicks_in(target.vicinity)
+        if not (prompts := self.prompter(first, first_scene, self.rng)):
             return None
+        logits, scores = self._answer(prompts, views, embeddings)
+        crowd = len(scene.annotation.clicks) / len(target.clicks) if len(first.clicks) else 1
+        evidence = _evidence(first, first_scene, logits)._replace(
+            is_close_up=is_close_up, crowd=max(1, crowd)
+        )
+        choice = self.selector(logits, scores, prompts, evidence)
+        guess = Guess(target, prompts, Choice(*(part.cpu() for part in choice)))
+        guess = _without_lookalikes(guess, scene)
+        if not self.prompter.corrects:
+            return guess
+
+        def ask(prompt: Prompt) -> np.ndarray:
+            logits, _ = self._answer([prompt], views[:1], embeddings[:1])
+            return smoothed(logits[0])[0, 0].cpu().numpy()
+
+        marks = Prompt(self.prompter.marked_points(first), box=first.box)
+        return corrected(
+            guess, marks, Prompt(target.clicks, scene.annotation.background_clicks), ask
+        )
+
+    def _answer(
+        self, prompts: Sequence[Prompt], views: Sequence[View], embeddings: list[Embedding]
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Upright logits (views, prompts, 4, s, s), and their scores."""
         # Prompt by prompt, so that a batch holds prompts of one length and little padding.
         answers = self.embedder.model.decode(
             embeddings * len(prompts),
             [view.apply_to_prompt(prompt) for prompt in prompts for view in views],
         )
         logits, scores = (x.unflatten(0, (-1, len(views))).transpose(0, 1) for x in answers)
-        upright = torch.stack([view.undo(x) for view, x in zip(views, logits, strict=True)])
-        evidence = _evidence(target, scene, upright)._replace(is_close_up=is_close_up)
-        choice = self.selector(upright, scores, prompts, evidence)
-        guess = Guess(target, prompts, Choice(*(part.cpu() for part in choice)))
-        return _without_lookalikes(guess, scene)
+        return torch.stack([view.undo(x) for view, x in zip(views, logits, strict=True)]), scores
 
 
 def _without_lookalikes(guess: Guess, scene: Scene) -> Guess:
@@ -130,6 +154,4 @@ def _evidence(target: Target, scene: Scene, like: torch.Tensor) -> Evidence:
         for on_object, points in enumerate((scene.annotation.background_clicks, target.clicks))
         for pixel in to_pixels(points, (side, side)).tolist()
     ]
-    crowd = len(scene.annotation.clicks) / len(target.clicks) if len(target.clicks) else 1
-    guide = region[0] if region else None
-    return Evidence(marks, elsewhere, guide, torch.tensor(clicks), crowd=max(1, crowd))
+    return Evidence(marks, elsewhere, region[0] if region else None, torch.tensor(clicks))

@@ -25,6 +25,10 @@ class Outcome(NamedTuple):
     student: Label | None
     rng: np.random.Generator  # the image's own, so batching and sharding change nothing
 
+    def redrawn(self, size: Size) -> 'Outcome':
+        student = self.student and self.student.resized(size)
+        return self._replace(result=self.result.redrawn(size), student=student)
+
 
 def photo_of(sample: Sample) -> Photo:
     return Photo(sample.digest, sample.size, sample.read_image)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ..sam import Prompt
-from ..utils.images import Size, size_of
+from ..utils.images import Size, resize_labels, size_of
 from ..utils.regions import bounding_window
 from . import windows
 from .label import Label
@@ -57,7 +57,7 @@ class Guess:
         votes = torch.tensordot(self.choice.weights, masks, 1).clamp(max=1).numpy()
         share = windows.resample(votes, self.window, windows.WHOLE, size)
         # An object that is smaller than a pixel of the label still has its marks.
-        return torch.from_numpy(np.maximum(share, self.target.marks))
+        return torch.from_numpy(np.maximum(share, resize_labels(self.target.marks, size)))
 
 
 def largest_first(guesses: Sequence[Guess]) -> list[Guess]:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..annotations import BACKGROUND, UNLABELLED
-from ..utils.images import Size
+from ..utils.images import Size, resize, resize_labels
 
 
 class Label(NamedTuple):
@@ -39,6 +39,10 @@ class Label(NamedTuple):
 
     def share_of(self, category: int) -> np.ndarray:
         return (self.share * (self.classes == category)).numpy()
+
+    def resized(self, size: Size) -> 'Label':
+        maps = resize(self.share.numpy(), size), resize_labels(self.classes.numpy(), size)
+        return Label(*map(torch.from_numpy, maps))
 
     def overruled(self, known: np.ndarray) -> 'Label':
         """The label map ``known`` wins wherever it speaks."""

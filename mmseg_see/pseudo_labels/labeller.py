@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,6 +33,12 @@ class Labelled:
     guesses: Sequence[Guess]  # one per unfinished object; later ones lie on top
     label: Label  # all objects, overruled by the annotation
     verdict: Verdict
+
+    def redrawn(self, size: Size) -> 'Labelled':
+        """With its maps at another size, the label's outlines as sharp as SAM drew them."""
+        label = flatten(self.guesses, size) if self.guesses else self.label.resized(size)
+        label = label.overruled(self.annotation.draw(size))
+        return replace(self, coarse=self.coarse and self.coarse.resized(size), label=label)
 
 
 @dataclass(frozen=True)
@@ -100,6 +106,11 @@ class Labeller:
     def _add_teacher(self, targets: list[Target], scene: Scene) -> list[Target]:
         assert scene.teacher is not None
         decided, marks = scene.teacher.decided(), scene.open_marks
+        if self.prompter.corrects:  # a correction is no reason to drop what the teacher got right
+            marks = scene.without_clicks_in(decided != BACKGROUND).open_marks.copy()
+            for target in targets:
+                if target.uncorrected is not target:
+                    marks[target.marks & ~target.uncorrected.marks] = UNLABELLED
         is_marked = scene.annotation.supervision is not Supervision.NONE
         most = 0 if self.prompter.only_marked and is_marked else self.prompter.max_objects
         seen = set(np.unique(decided).tolist()) - {BACKGROUND}

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, fields
 import numpy as np
 import torch
 
-from ..annotations import UNLABELLED, Sample
+from ..annotations import Sample
+from ..evaluation.measures import label_iou
 from .batches import Outcome
 from .label import Label
 from .pool import PoolRule, Standing
@@ -72,7 +73,7 @@ def refresh_pool(
         for name, label in maps.items():
             if label is not None:
                 tally.scored[name] = 1
-                tally.iou[name] = _iou(label.decided(), real)  # type: ignore[assignment]
+                tally.iou[name] = label_iou(label.decided(), real)  # type: ignore[assignment]
     return tally
 
 
@@ -82,9 +83,3 @@ def _mean(labels: list[Label]) -> Label | None:
     categories = range(1, 1 + max(int(label.classes.max()) for label in labels))
     shares = [np.mean([label.share_of(c) for label in labels], axis=0) for c in categories]
     return Label.of(torch.from_numpy(np.stack(shares)))
-
-
-def _iou(decided: np.ndarray, real: np.ndarray) -> float:
-    """Of the objects in two label maps; a pixel is shared if its class is right."""
-    either = ((decided > 0) | (real > 0)) & (real != UNLABELLED)
-    return float((decided == real)[either].mean()) if either.any() else 1.0

@@ -42,6 +42,8 @@ class Prompter:
             largest are specks.
         max_objects: Most unannotated objects to prompt in one image.
         only_marked: In an annotated image, prompt no unannotated object.
+        corrects: An object's clicks beyond its first mark, and background clicks near it, are
+            kept out of those prompts. They mend the mask where it is wrong, and only there.
     """
 
     sets: Sequence[str] = ('negatives+points+box+mask',)
@@ -53,6 +55,7 @@ class Prompter:
     min_area: float = 0.1
     max_objects: int = 8
     only_marked: bool = False
+    corrects: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.sets, str):
@@ -66,7 +69,7 @@ class Prompter:
 
     def __call__(self, target: Target, scene: Scene, rng: np.random.Generator) -> list[Prompt]:
         """One prompt per set; sets that come to the same are sent once."""
-        given = np.vstack([target.clicks, self._along(target.strokes)])
+        given = self.marked_points(target)
         negatives = self._negatives(target, scene)
         taught, available = Prompt(), {'negatives'} if len(negatives) else set()
         if target.region is not None:
@@ -83,6 +86,9 @@ class Prompter:
             if sum(map(len, foreground)) or box is not None or mask is not None:
                 prompts.append(Prompt(np.vstack(foreground), np.vstack(background), box, mask))
         return prompts
+
+    def marked_points(self, target: Target) -> np.ndarray:
+        return np.vstack([target.clicks, self._along(target.strokes)])
 
     def _along(self, strokes: np.ndarray) -> np.ndarray:
         return to_points(geometry.spread_over(strokes, self.blocks), size_of(strokes))

@@ -1,11 +1,12 @@
 """One image's annotation and teacher's map, drawn on the label grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from ..annotations import BACKGROUND, UNLABELLED, Annotation
+from ..annotations.record import to_pixels
 from ..utils.images import Size
 from .label import Label
 
@@ -48,6 +49,13 @@ class Scene:
         """The teacher's map, corrected by the annotation."""
         assert self.teacher is not None
         return self.teacher.overruled(self.known)
+
+    def without_clicks_in(self, region: np.ndarray) -> 'Scene':
+        """Leave out the background clicks that lie there."""
+        clicks = self.annotation.background_clicks
+        inside = region[tuple(to_pixels(clicks, self.size).T)]
+        annotation = replace(self.annotation, background_clicks=clicks[~inside])
+        return replace(self, annotation=annotation) if inside.any() else self
 
     def rivals_of(self, category: int) -> np.ndarray:
         """The marks of the other object classes."""

@@ -103,7 +103,6 @@ def traits_of(logits: Tensor, scores: Tensor, evidence: Evidence) -> Tensor:
     """
     masks = (logits > 0).float()
     area = masks.mean((-2, -1))
-    rim = [masks[..., 1, :], masks[..., -2, :], masks[..., 1], masks[..., -2]]
     firm, loose = ((logits > level).sum((-2, -1)) for level in (1, -1))
     crispness = firm / loose.clamp(min=1)
     traits = [
@@ -114,7 +113,7 @@ def traits_of(logits: Tensor, scores: Tensor, evidence: Evidence) -> Tensor:
         _covered(masks, evidence.on_background),
         (area + 1e-4).log(),
         area,
-        torch.cat(rim, -1).mean(-1),
+        _rim(masks),
         torch.zeros_like(area) if evidence.guide is None else soft_iou(masks, evidence.guide),
     ]
     return torch.stack(traits, -1)
@@ -132,6 +131,20 @@ def penalty(logits: Tensor, traits: Tensor, clicks: Tensor) -> Tensor:
         share = (near > 0).float().mean((-2, -1))
         wrong += share == 0 if on_object else share > 0.5
     return DISOBEDIENCE * wrong
+
+
+def with_logits(choice: Choice, logits: Tensor) -> Choice:
+    """The same vote over changed masks, whose size and rim are measured anew."""
+    masks, traits = (logits > 0).float(), choice.traits.clone()
+    traits[TRAITS.index('area')] = choice.weights @ masks.mean((-2, -1))
+    traits[TRAITS.index('rim')] = choice.weights @ _rim(masks)
+    return Choice(logits, choice.weights, traits)
+
+
+def _rim(masks: Tensor) -> Tensor:
+    """The share of the image's edge that they cover."""
+    edges = [masks[..., 1, :], masks[..., -2, :], masks[..., 1], masks[..., -2]]
+    return torch.cat(edges, -1).mean(-1)
 
 
 def _covered(masks: Tensor, marks: Tensor) -> Tensor:

@@ -42,6 +42,17 @@ class Target:
             inside[box_window(self.box, size_of(inside))] = True
         return inside
 
+    @cached_property
+    def uncorrected(self) -> 'Target':
+        """With its box and strokes alone, or else its first click."""
+        kept = int(self.box is None and not self.strokes.any())
+        return replace(self, clicks=self.clicks[:kept]) if len(self.clicks) > kept else self
+
+    @cached_property
+    def vicinity(self) -> np.ndarray:
+        """Where a background click may be a correction; anywhere, if nothing shows the object."""
+        return np.ones_like(self.strokes) if self.region is None else _surroundings(self.region)
+
     @classmethod
     def joining(cls, targets: Sequence['Target']) -> 'Target':
         """The first, with the marks of all."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Protocol
 
 import torch
@@ -10,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..utils.images import Size, resize
+from ..utils.input_size import InputSize
 from ..utils.logits import class_probabilities, object_log_odds
 from .label import Label
 from .photo import Photo
@@ -32,16 +34,23 @@ class VotingNetwork:
     """A network whose views of an image vote."""
 
     network: Network
-    size: Size  # of its input
+    size: Size  # of its maps
     views: Sequence[View]
+    input_size: InputSize | None = None  # by default that of its maps
 
     def prepare(self, photo: Photo) -> dict[float, Tensor]:
-        return {view.scale: _scaled(photo, self.size, view.scale) for view in self.views}
+        size = self.input_size(photo.size) if self.input_size else self.size
+        return {view.scale: _scaled(photo, size, view.scale) for view in self.views}
 
     def __call__(self, inputs: Sequence[dict[float, Tensor]]) -> list[Label]:
+        by_shape = groupby(inputs, lambda scaled: [x.shape for x in scaled.values()])
+        return [label for _, batch in by_shape for label in self._vote(list(batch))]
+
+    def _vote(self, inputs: Sequence[dict[float, Tensor]]) -> list[Label]:
         alike = defaultdict(list)  # views that can share a batch
         for view in self.views:
-            alike[view.scale, self.size[0] != self.size[1] and view.turns % 2].append(view)
+            _, height, width = inputs[0][view.scale].shape
+            alike[view.scale, height != width and view.turns % 2].append(view)
         votes = []
         for (scale, _), group in alike.items():
             images = torch.stack([scaled[scale] for scaled in inputs])

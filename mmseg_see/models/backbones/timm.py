@@ -27,6 +27,7 @@ class TimmBackbone(BaseModule):
         pretrained: True for the hub's weights, a folder or file, or False for none.
         out_indices: The stages, or a plain ViT's blocks, to return.
         frozen: How many stages or blocks, from the first, stay as pretrained.
+        with_image: Return the image too, last, for a head that draws outlines from its pixels.
         **options: For ``timm.create_model``.
     """
 
@@ -36,6 +37,7 @@ class TimmBackbone(BaseModule):
         pretrained: bool | str = True,
         out_indices: Sequence[int] = (-4, -3, -2, -1),
         frozen: int = 0,
+        with_image: bool = False,
         **options: Any,
     ) -> None:
         import timm
@@ -43,6 +45,7 @@ class TimmBackbone(BaseModule):
         super().__init__()
         _require_known(model)
         self.name, self.pretrained, self.options = model, pretrained, options
+        self.with_image = with_image
         self.is_plain_vit = model.startswith(('vit_', 'deit', 'eva'))
         if self.is_plain_vit:
             self.options = {'dynamic_img_size': True, **options}
@@ -103,6 +106,7 @@ class TimmBackbone(BaseModule):
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         size = [int(length) for length in images.shape[-2:]]
+        extra = (images,) if self.with_image else ()
         if size != (whole := self._in_whole_patches(size)):
             images = F.interpolate(images, whole, mode='bilinear')
         # On a CPU the fused kernel computes in float32, at a fifth of bfloat16's speed.
@@ -112,7 +116,7 @@ class TimmBackbone(BaseModule):
         features = self.net(images)
         if getattr(self.net, 'output_fmt', None) == 'NHWC':
             features = [x.permute(0, 3, 1, 2) for x in features]
-        return tuple(features)
+        return (*features, *extra)
 
 
 def _mostly_from(state: dict[str, Tensor], net: nn.Module) -> bool:

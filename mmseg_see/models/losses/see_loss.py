@@ -25,17 +25,24 @@ class SEELoss(nn.Module):
             over its three.
         sparse_weight: Of the partial cross-entropy.
         weigh_pixels: Weigh a pseudo-label's pixels by their certainty (Eq. 8).
+        false_alarm_weight: Of the log of the area predicted for a class that a label lacks. The
+            IoU is 0 there however small that area is, so it would leave stray specks alone.
     """
 
     takes_levels = True
 
     def __init__(
-        self, pseudo_weight: float = 1.0, sparse_weight: float = 1.0, weigh_pixels: bool = True
+        self,
+        pseudo_weight: float = 1.0,
+        sparse_weight: float = 1.0,
+        weigh_pixels: bool = True,
+        false_alarm_weight: float = 0.0,
     ) -> None:
         super().__init__()
         self.pseudo_weight = pseudo_weight
         self.sparse_weight = sparse_weight
         self.weigh_pixels = weigh_pixels
+        self.false_alarm_weight = false_alarm_weight
 
     def forward(
         self, outputs: Sequence[Tensor], targets: Targets, align_corners: bool = False
@@ -46,7 +53,8 @@ class SEELoss(nn.Module):
             levels = [resize_to(class_logits(x.float()), size, align_corners) for x in outputs]
             logits = torch.stack(levels, dim=2).flatten(3)
             weights = targets.weights.flatten(2)
-            entropy, iou = weighted_sums(logits, targets.labels.flatten(3).transpose(1, 2), weights)
+            labels = targets.labels.flatten(3).transpose(1, 2)
+            entropy, iou = weighted_sums(logits, labels, weights, self.false_alarm_weight)
             level_weights = 0.5 ** torch.arange(len(outputs), device=logits.device).flip(0)
             entropy, iou = entropy @ level_weights, iou @ level_weights  # (N, slots)
 
@@ -62,7 +70,9 @@ class SEELoss(nn.Module):
         }
 
 
-def weighted_sums(logits: Tensor, labels: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+def weighted_sums(
+    logits: Tensor, labels: Tensor, weights: Tensor, false_alarm_weight: float = 0.0
+) -> tuple[Tensor, Tensor]:
     """Summed cross-entropy and soft IoU loss of every output against every label.
 
     Both are linear in the label, so all pairs come from three matrix products.
@@ -71,6 +81,7 @@ def weighted_sums(logits: Tensor, labels: Tensor, weights: Tensor) -> tuple[Tens
         logits: (N, object classes, outputs, pixels), over the background's.
         labels: (N, object classes, slots, pixels).
         weights: (N, slots, pixels).
+        false_alarm_weight: As ``SEELoss`` takes it; the term is added to the IoU loss.
 
     Returns:
         Two of (N, slots, outputs).
@@ -81,8 +92,10 @@ def weighted_sums(logits: Tensor, labels: Tensor, weights: Tensor) -> tuple[Tens
     entropy = log_total @ weights.mT - (logits @ on_class.mT).sum(1)
     both = torch.cat([on_class, weights[:, None].expand_as(on_class)], 2)
     shared, predicted = (class_probabilities(logits) @ both.mT).chunk(2, 3)
-    union = predicted + on_class.sum(3)[:, :, None] - shared
-    return entropy.mT, (1 - (shared + 1) / (union + 1)).mean(1).mT
+    area = on_class.sum(3)[:, :, None]
+    iou_loss = 1 - (shared + 1) / (predicted + area - shared + 1)
+    false_alarm = (area < 1) * predicted.log1p()
+    return entropy.mT, (iou_loss + false_alarm_weight * false_alarm).mean(1).mT
 
 
 def _mean_where(values: Tensor, chosen: Tensor, dim: int = 0) -> Tensor:

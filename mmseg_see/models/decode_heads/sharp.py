@@ -1,0 +1,79 @@
+"""A light head for plain ViTs: the patches say what is where, and the pixels draw its outline."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from mmcv.cnn import ConvModule
+from mmseg.models.decode_heads.decode_head import BaseDecodeHead
+from mmseg.registry import MODELS
+from torch import Tensor, nn
+
+from ..layers import BATCH_NORM, resize_to
+
+GAIN = 4.0  # a short run could not grow the last layers enough to be sure of anything
+
+
+@MODELS.register_module()
+class SharpHead(BaseDecodeHead):
+    """Predicts at the input's own resolution.
+
+    Args:
+        in_channels: Of the ViT's levels, and last the image's 3, as ``TimmBackbone`` returns
+            them ``with_image``.
+        channels: Width at the patches' resolution. It falls to a quarter at stride 4, and to
+            an eighth at stride 2.
+        **kwargs: As for any MMSeg head. By default there is one object class, in one channel.
+    """
+
+    def __init__(self, in_channels: Sequence[int], channels: int = 128, **kwargs: Any) -> None:
+        defaults: dict[str, Any] = {'num_classes': 2, 'dropout_ratio': 0, 'norm_cfg': BATCH_NORM}
+        if kwargs.get('num_classes', 2) == 2:
+            defaults |= {'out_channels': 1, 'threshold': 0.5}
+        super().__init__(
+            list(in_channels),
+            channels,
+            in_index=list(range(len(in_channels))),
+            input_transform='multiple_select',
+            **defaults | kwargs,
+        )
+        *levels, colours = in_channels
+        middle, fine = channels // 4, channels // 8
+
+        def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> ConvModule:
+            return ConvModule(inputs, outputs, kernel, stride, kernel // 2, norm_cfg=self.norm_cfg)
+
+        self.patches = nn.Sequential(conv(sum(levels), channels, 1), conv(channels, channels))
+        self.split_patches = nn.Sequential(nn.Conv2d(channels, 4 * middle, 1), nn.PixelShuffle(2))
+        self.pixels_at_2 = conv(colours, fine, stride=2)
+        self.pixels_at_4 = conv(fine, middle, stride=2)
+        self.merge_at_4 = nn.Sequential(conv(2 * middle, middle), conv(middle, fine))
+        self.merge_at_2 = conv(2 * fine, fine)
+        self.refine = nn.Sequential(nn.Conv2d(fine, 4 * self.out_channels, 1), nn.PixelShuffle(2))
+
+    def init_weights(self) -> None:
+        super().init_weights()
+        for parameter in self.refine.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, inputs: Sequence[Tensor]) -> Tensor:
+        *levels, image = self._transform_inputs(inputs)
+        patches = self.patches(torch.cat([_channels_last(x) for x in levels], 1))
+        at_2 = self.pixels_at_2(image)
+        at_4 = self.pixels_at_4(at_2)
+        at_4 = self.merge_at_4(_stacked(at_4, F.relu(self.split_patches(patches))))
+        at_2 = self.merge_at_2(_stacked(at_2, at_4))
+        # The patches' own map is right within a few steps, so the rest learns only to correct it.
+        parts = self.cls_seg(patches), self.refine(at_2)
+        coarse, correction = (resize_to(x.float(), image.shape[2:]) for x in parts)
+        return GAIN * (coarse + correction)
+
+
+def _stacked(fine: Tensor, coarse: Tensor) -> Tensor:
+    coarse = resize_to(_channels_last(coarse), fine.shape[2:])
+    return torch.cat([fine, coarse.to(fine.dtype)], 1)
+
+
+def _channels_last(x: Tensor) -> Tensor:
+    return x.contiguous(memory_format=torch.channels_last)
