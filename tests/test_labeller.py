@@ -179,6 +179,19 @@ def test_a_background_click_clears_the_region_around_it(default):
     assert found.mask[32:41, 44:53].mean() < 0.2 and found.mask[15:25, 17:30].all()
 
 
+def test_a_background_click_at_the_edge_leaves_the_rest_of_a_good_mask(default):
+    before, _ = segment(default, PHOTO.pixels, click(30, 30), coarse=TEACHER)
+    after, _ = segment(default, PHOTO.pixels, click(30, 30), elsewhere=[[57, 30]], coarse=TEACHER)
+    assert before.mask[30, 57] and not after.mask[30, 57]
+    assert np.array_equal(before.mask[:, :44], after.mask[:, :44])
+
+
+def test_a_label_is_redrawn_as_sharply_as_sam_drew_it(default):
+    result = default.label(PHOTO, Annotation(SIZE, [click(30, 30)]), (12, 20))
+    coarse, sharp = result.label.resized(SIZE).decided(), result.redrawn(SIZE).label.decided()
+    assert mask_iou(sharp > 0, LEFT) > mask_iou(coarse > 0, LEFT) + 0.03
+
+
 def test_trust_tells_a_plain_object_from_a_click_on_nothing(default):
     noise = np.random.default_rng(0).integers(0, 256, (12, 20, 3), dtype=np.uint8)
     _, plain = segment(default, PHOTO.pixels, click(30, 30))

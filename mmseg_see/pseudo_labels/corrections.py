@@ -13,7 +13,7 @@ from scipy.special import logit
 
 from ..annotations.record import to_pixels, to_points
 from ..sam import Prompt
-from ..utils.images import size_of
+from ..utils.images import Size, size_of
 from .geometry import components, distance_to, grown
 from .guesses import Guess
 from .selection import with_logits
@@ -62,8 +62,9 @@ def obeying(
         worst = np.argmax(from_outline[tuple(pixels.T)] * is_wrong)
         used[worst], click = True, tuple(pixels[worst])
         anchors = _anchors(logits, click, FROM_OUTLINE * from_outline[click] * on_object[worst])
+        foreground = np.vstack([marks.foreground, points[used & on_object]])
         prompt = Prompt(
-            np.vstack([marks.foreground, points[used & on_object]]),
+            foreground if len(foreground) else _core(mask, click),
             np.vstack([points[used & ~on_object], anchors]),
             marks.box,
             logits,
@@ -83,13 +84,22 @@ def _anchors(logits: np.ndarray, click: tuple[int, int], room: float) -> np.ndar
     return to_points(far[spread] if len(far) else far, size_of(logits))
 
 
+def _core(mask: np.ndarray, click: tuple[int, int]) -> np.ndarray:
+    """A point deep in the mask and far from the click, or SAM would erase all of a boxed object."""
+    merit = distance_to(~mask) * _distance_from(click, size_of(mask)) ** 2
+    return to_points(np.array(np.unravel_index(merit.argmax(), mask.shape)), size_of(mask))
+
+
+def _distance_from(pixel: tuple[int, int], size: Size) -> np.ndarray:
+    rows, columns = np.ogrid[: size[0], : size[1]]
+    return np.hypot(rows - pixel[0], columns - pixel[1])
+
+
 def _grown_at(
     click: tuple[int, int], old: np.ndarray, new: np.ndarray, from_outline: np.ndarray
 ) -> np.ndarray:
     """The logits ``old``, and the one piece that ``new`` adds at the click."""
-    depth, (height, width) = from_outline[click], size_of(old)
-    rows, columns = np.ogrid[-click[0] : height - click[0], -click[1] : width - click[1]]
-    from_click = np.hypot(rows, columns).astype(np.float32)
+    depth, from_click = from_outline[click], _distance_from(click, size_of(old))
     # If SAM will not obey, it is tipped around the click, which still follows its edges.
     new = new + max(0, 1 - new[click]) * np.exp2(-((from_click / (depth + 1)) ** 2))
     in_reach = (from_outline <= FROM_OUTLINE * depth + 2) & (from_click <= FROM_CLICK * depth + 4)
