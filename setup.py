@@ -10,5 +10,5 @@ setup(
         *(f'mmseg_see.configs.{folder}' for folder in config_folders),
     ],
     package_dir={'mmseg_see.configs': 'configs'},
-    package_data={'mmseg_see': ['py.typed', '*/*.html']},
+    package_data={'mmseg_see': ['py.typed', 'review/static/*']},
 )

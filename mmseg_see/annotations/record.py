@@ -18,6 +18,7 @@ from ..utils.regions import Region, Window
 # Values of a label map, as in MMSeg. Those between are the classes of objects.
 BACKGROUND, UNLABELLED = 0, 255
 ONE_CLASS = ('background', 'object')  # the names where the annotations give none
+NO_OBJECT = 'no object'  # the kind of a complete annotation that is empty
 
 
 def no_points() -> np.ndarray:
@@ -64,7 +65,7 @@ class Annotation:
     def kind(self) -> str:
         """For people: 'mask', 'no object', 'unlabelled', or the likes of 'points+boxes'."""
         if self.is_complete:
-            return 'mask' if self.objects else 'no object'
+            return 'mask' if self.objects else NO_OBJECT
         present = {
             'points': len(self.clicks) + len(self.background_clicks),
             'scribbles': self.background or any(item.strokes for item in self.objects),

@@ -8,6 +8,7 @@ from pathlib import Path
 from ..utils.errors import InputError, abridge, raise_faults
 from ..utils.files import PathLike
 from ..utils.progress import map_ahead, progress
+from . import reviewed
 from .discovery import Entry, find_entries
 from .formats.pixels import PixelFile
 from .names import UNNAMED, number_classes, tidy_name
@@ -15,7 +16,7 @@ from .options import ReadOptions
 from .pairing import ImageIndex
 from .photos import Source, describe_skipped, find_photos, find_skipped, printable
 from .record import ONE_CLASS, Supervision
-from .samples import Sample
+from .samples import Readable, Sample
 from .sources import doubts_about, labels_in, pair_entries, unusable_shapes
 
 
@@ -26,6 +27,7 @@ class Survey:
     samples: list[Sample] = field(default_factory=list)
     classes: tuple[str, ...] = ONE_CLASS  # by index, the background first
     roles: dict[str, str] = field(default_factory=dict)  # a name in the files -> its role
+    object_labels: list[str] = field(default_factory=list)  # unnamed ones too
     unpaired: list[str] = field(default_factory=list)  # annotations without an image
     unusable: list[str] = field(default_factory=list)  # shapes that were left out
     skipped: list[Path] = field(default_factory=list)  # files among the images, not read
@@ -45,6 +47,8 @@ class Survey:
         if len(self.classes) > 2:
             numbered = (f'{index} {name}' for index, name in enumerate(self.classes))
             lines.append(f'Indices: {abridge(numbered, 30)}')
+        if count := sum(sample.reviewed is not None for sample in self.samples):
+            lines.append(f'{count} as they were left in `mmseg-see review`')
         if resized := [sample.name for sample in self.samples if sample.resized]:
             lines.append(f"{len(resized)} resized to their image's size: {abridge(resized)}")
         if self.unpaired:
@@ -72,15 +76,41 @@ def survey(
         first_classes: Names that keep their indices, the background first. Other classes
             follow them.
     """
+    found = pair(images, sources, first_classes)
+    samples, found.samples = choose(found.samples), []
+    for result in progress(map_ahead(_inspect, samples), 'Checking files', len(samples)):
+        if isinstance(result, Sample):
+            found.samples.append(result)
+        else:
+            found.faults.append(result)
+    if sources and not (found.faults or first_classes[1:] or _has_objects(found, sources)):
+        found.faults.append(
+            f'{abridge(location for location, _ in sources)}: no object is marked in any image. '
+            f'The classes are {abridge(found.roles, 30) or "none"}; if one of them is the object, '
+            'name it with --foreground.'
+        )
+    found.faults = list(map(printable, found.faults))
+    return found
+
+
+def pair(images: PathLike, sources: Sequence[Source], first_classes: Sequence[str] = ()) -> Survey:
+    """The first half of ``survey``. It opens no image, so the samples are not inspected."""
     if any(options.merge_classes for _, options in sources):
         sources = [(location, replace(own, merge_classes=True)) for location, own in sources]
         first_classes = first_classes if len(first_classes) <= 2 else ONE_CLASS
     photos = find_photos(Path(images), sources)
     found = Survey(skipped=find_skipped(Path(images), sources))
     index, resolved = ImageIndex(photos), {path.resolve() for path in photos.values()}
-    paired = defaultdict(list)
+    paired: dict[str, list[tuple[Readable, ReadOptions]]] = defaultdict(list)
     objects: list[str] = []
+    added: list[str] = []  # the review's classes
     for location, options in sources:
+        if reviewed.is_review(location):
+            for image in reviewed.read_images(Path(location)):
+                paired[image.name].append((image, options))
+            names = reviewed.read_classes(Path(location))
+            added = [UNNAMED] if options.merge_classes or names == [ONE_CLASS[1]] else names
+            continue
         known_faults = len(found.faults)
         entries = find_entries(Path(location), options, resolved, index, found.faults)
         matched, unpaired = pair_entries(entries, index, Path(images), found.faults)
@@ -98,23 +128,10 @@ def survey(
             lists = (entry.class_list for entry in used if isinstance(entry, PixelFile))
             first_classes = next((own.names for own in lists if own), ())
 
-    if set(objects) == {'0'} and len(first_classes) <= 2:
+    if set(objects) == {'0'} and len(first_classes) <= 2 and len(added) <= 1:
         objects = [UNNAMED]  # the number of YOLO's only class is no name
-    found.classes = number_classes(first_classes, objects)
-    samples = [Sample(stem, path, paired[stem], found.classes) for stem, path in photos.items()]
-    samples = choose(samples)
-    for result in progress(map_ahead(_inspect, samples), 'Checking files', len(samples)):
-        if isinstance(result, Sample):
-            found.samples.append(result)
-        else:
-            found.faults.append(result)
-    if sources and not (found.faults or first_classes[1:] or _has_objects(found, sources, objects)):
-        found.faults.append(
-            f'{abridge(location for location, _ in sources)}: no object is marked in any image. '
-            f'The classes are {abridge(found.roles, 30) or "none"}; if one of them is the object, '
-            'name it with --foreground.'
-        )
-    found.faults = list(map(printable, found.faults))
+    found.classes, found.object_labels = number_classes(first_classes, objects + added), objects
+    found.samples = [Sample(name, x, paired[name], found.classes) for name, x in photos.items()]
     return found
 
 
@@ -123,7 +140,8 @@ def _object_labels(labels: list[str], options: ReadOptions) -> list[str]:
     return [UNNAMED] if objects and options.merge_classes else objects
 
 
-def _has_objects(found: Survey, sources: Sequence[Source], objects: list[str]) -> bool:
+def _has_objects(found: Survey, sources: Sequence[Source]) -> bool:
+    objects = found.object_labels
     if 'object' in found.roles.values() or (objects and found.unusable):
         return True
     # Masks need no names, and a test set of them may well be all empty.

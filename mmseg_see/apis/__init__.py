@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .labelling import label as label
     from .predicting import predict as predict
     from .predictor import Predictor as Predictor
+    from .reviewing import review as review
     from .simulating import simulate as simulate
     from .training import test as test
     from .training import train as train
@@ -30,6 +31,7 @@ _MODULES = {
     'fit': '.fitting',
     'label': '.labelling',
     'predict': '.predicting',
+    'review': '.reviewing',
     'simulate': '.simulating',
     'test': '.training',
     'train': '.training',

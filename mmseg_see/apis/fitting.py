@@ -27,9 +27,9 @@ from ..utils.files import PathLike, text_digest
 from ..utils.masks import encode_class_map
 from .configs import FAST_RECIPE, LOADERS, label_settings, labelling_options, load_config
 from .exporting import write_model
-from .labelling import with_shortcuts
 from .numbering import Inputs
 from .relabelling import label_into
+from .shortcuts import with_shortcuts
 from .training import train
 
 FEWEST_STEPS, MOST_EPOCHS = 400, 100
@@ -40,7 +40,7 @@ logger = logging.getLogger('mmseg_see')
 
 def fit(
     images: PathLike,
-    annotations: PathLike,
+    annotations: PathLike | None,
     out: PathLike,
     *,
     val_images: PathLike | None = None,
@@ -79,7 +79,7 @@ def fit(
     if epochs is not None and epochs < 1:
         raise InputError(f'epochs is {epochs}; use 1 or more.')
     options = with_shortcuts(options, sam, sam_size, views, cache)
-    inputs = Inputs(images, annotations, reading or ReadOptions())
+    inputs = Inputs(images, annotations, reading or ReadOptions(), out)
     device, found = hardware.choose_device(device), inputs.survey()
     names = ['config.py', 'runs', 'model.pth', 'model.py']
     with claim(out, names, [images, annotations, val_images, val_masks]) as folder:
@@ -142,7 +142,7 @@ def _size_schedule(cfg: Config, samples: list[Sample], epochs: int | None) -> No
 
 def _train_on(cfg: Config, inputs: Inputs, found: Survey, results: LabelResults) -> list[str]:
     """Return the digests of the training images, their annotations and their edited masks."""
-    sources = [_source(inputs.annotations, inputs.reading)]
+    sources = [_source(*source) for source in inputs.sources]
     edited = [sample.name for sample in found.samples if results.is_edited(sample.name)]
     _write_edited(results, edited, found.classes)
     if edited:

@@ -16,6 +16,7 @@ from ..utils.files import PathLike
 from .configs import label_settings
 from .numbering import Inputs
 from .relabelling import label_into
+from .shortcuts import with_shortcuts
 
 if TYPE_CHECKING:
     from ..checkpoints.trained import Trained
@@ -25,7 +26,7 @@ logger = logging.getLogger('mmseg_see')
 
 def label(
     images: PathLike,
-    annotations: PathLike,
+    annotations: PathLike | None,
     out: PathLike,
     *,
     sam: str | None = None,
@@ -50,8 +51,8 @@ def label(
 
     Args:
         images: A folder of images.
-        annotations: A folder or file of annotations, in any supported format.
-        out: The output folder.
+        annotations: A folder or file of annotations, in any supported format; or None.
+        out: The output folder. What ``review`` saved there counts as annotations too.
         sam: A hub name, folder or ``.pth``; by default the fast recipe's.
         sam_size: Side of SAM's input.
         views: How many flips and rotations to fuse, 1 to 8.
@@ -70,7 +71,7 @@ def label(
         The rows of ``scores.csv``, least trusted first.
     """
     settings = label_settings(with_shortcuts(options, sam, sam_size, views, cache))
-    inputs = Inputs(images, annotations, reading or ReadOptions())
+    inputs = Inputs(images, annotations, reading or ReadOptions(), out)
     device, trained = hardware.choose_device(device), _load_teacher(checkpoint, settings)
     found = inputs.survey_for_teacher(trained.class_names) if trained else inputs.survey()
     every = trained or propose
@@ -89,23 +90,6 @@ def label(
         results.set_classes(found.classes)
         samples = [s for s in found.samples if s.name in names or results.is_edited(s.name)]
         return label_into(results, samples, settings, device, trained, refit)
-
-
-def with_shortcuts(
-    options: Mapping[str, Any] | None,
-    sam: str | None,
-    sam_size: int | None,
-    views: int | None,
-    cache: PathLike | None,
-) -> dict[str, Any]:
-    """``options``, and the settings that have arguments of their own."""
-    shortcuts = {
-        'sam.model': sam and str(sam),
-        'sam.size': sam_size,
-        'sam_views.count': views,
-        'cache.folder': cache and str(cache),
-    }
-    return {name: x for name, x in shortcuts.items() if x is not None} | dict(options or {})
 
 
 def _load_teacher(checkpoint: PathLike | None, settings: LabelSettings) -> 'Trained | None':

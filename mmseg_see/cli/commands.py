@@ -10,6 +10,8 @@ from typing import Any
 from .. import apis
 from ..utils.errors import InputError
 
+TO_CORRECT = 'or correct them with `mmseg-see review`.'
+
 
 def check(**arguments: Any) -> int:
     found = apis.check(**_with_reading(arguments))
@@ -21,17 +23,21 @@ def check(**arguments: Any) -> int:
     return 1 if found.faults else 0
 
 
+def review(**arguments: Any) -> None:
+    apis.review(**_with_options(_with_reading(arguments)))
+
+
 def label(**arguments: Any) -> None:
     rows = apis.label(**_with_options(_with_reading(arguments)))
     accepted = sum(row.accepted for row in rows)
     print(f'{len(rows)} masks in {Path(arguments["out"], "masks")}, {accepted} accepted.')
-    print(f'Review them in {Path(arguments["out"], "report.html")}')
+    print(f'See them in {Path(arguments["out"], "report.html")}, {TO_CORRECT}')
 
 
 def fit(**arguments: Any) -> None:
     model = apis.fit(**_with_options(_with_reading(arguments)))
     if model is not None:
-        print(f'Model: {model}\nReview its labels in {model.with_name("report.html")}')
+        print(f'Model: {model}\nSee its labels in {model.with_name("report.html")}, {TO_CORRECT}')
 
 
 def predict(**arguments: Any) -> None:
@@ -85,9 +91,10 @@ def _with_reading(arguments: dict[str, Any]) -> dict[str, Any]:
 
 def _with_options(arguments: dict[str, Any]) -> dict[str, Any]:
     """Parsed here, not by argparse, since importing MMEngine would slow ``--help``."""
+    if not (pairs := arguments.get('options')):
+        return arguments | {'options': {}}
     from mmengine.config import DictAction
 
-    pairs = arguments.get('options', [])
     for pair in pairs:
         if '=' not in pair:
             raise InputError(f'--cfg-options takes KEY=VALUE, not {pair!r}.')

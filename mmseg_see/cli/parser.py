@@ -1,10 +1,12 @@
 """The command line's arguments. Their names are those of the Python functions."""
 
 from argparse import SUPPRESS, ArgumentParser
+from typing import Any
 
 from .. import __version__
 
 COMMANDS = {
+    'review': 'click on images in the browser, and see and correct their masks',
     'check': 'say what was understood of images and annotations',
     'label': 'make masks from clicks, scribbles or boxes, with a report to review',
     'fit': 'train a model on a folder of images, without a config',
@@ -38,16 +40,22 @@ def build_parser() -> ArgumentParser:
         add('--coco', action='store_true', help='coco.json')
         add('--yolo', action='store_true', help='yolo/, a data set for Ultralytics')
         add('--labelme', action='store_true', help='labelme/, a file per image')
-    for name in ('label', 'fit', 'predict', 'train', 'test', 'demo'):
+    for name in ('review', 'label', 'fit', 'predict', 'train', 'test', 'demo'):
         parsers[name].add_argument('--device', help='cpu, cuda, cuda:N or mps (cuda if present)')
     return root
 
 
 def _add_folder_commands(parsers: dict[str, ArgumentParser]) -> None:
-    for name in ('check', 'label', 'fit'):
+    optional: dict[str, Any] = {'nargs': '?', 'default': None}
+    for name in ('check', 'review', 'label', 'fit'):
         add = parsers[name].add_argument
         add('images', metavar='IMAGES', help='a folder of images')
-        add('annotations', metavar='ANNOTATIONS', help='a folder or file, as the tool wrote it')
+        add(
+            'annotations',
+            metavar='ANNOTATIONS',
+            help='a folder or file, as the tool wrote it',
+            **({} if name == 'check' else optional),
+        )
         add = parsers[name].add_argument_group('reading annotations').add_argument
         add(
             '--pixels',
@@ -77,7 +85,7 @@ def _add_folder_commands(parsers: dict[str, ArgumentParser]) -> None:
     add = parsers['check'].add_argument
     add('--out', metavar='DIR', default='work_dirs/check', help='for previews (work_dirs/check)')
     add('--previews', type=int, metavar='N', help='how many to draw (24)')
-    for name in ('label', 'fit'):
+    for name in ('review', 'label', 'fit'):
         add = parsers[name].add_argument
         add('--out', metavar='DIR', required=True, help='the output folder')
         add('--sam', metavar='MODEL', help='hub name, folder or .pth (facebook/sam2.1-hiera-tiny)')
@@ -86,6 +94,9 @@ def _add_folder_commands(parsers: dict[str, ArgumentParser]) -> None:
         add('--cache', metavar='DIR', help="for SAM's embeddings")
         _add_options(parsers[name])
 
+    add = parsers['review'].add_argument
+    add('--port', type=int, metavar='N', help='by default 8765, or another if that is taken')
+    add('--no-browser', dest='browser', action='store_false', help='only print the address')
     add = parsers['label'].add_argument
     add('--checkpoint', help="add a trained teacher's prompts; labels unannotated images too")
     add('--propose', action='store_true', help='label the unannotated images too')

@@ -1,8 +1,9 @@
 """Masks that a person changed in an output folder, or put there. They are finished."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
@@ -11,10 +12,10 @@ from ..annotations import UNLABELLED, Annotation, ReadOptions, annotation_from_l
 from ..segmentation import Segmentation
 from ..utils.blame import blaming
 from ..utils.errors import InputError, abridge
-from ..utils.files import file_digest
+from ..utils.files import file_digest, read_record
 from ..utils.images import Size, open_image, require_same_aspect, resize_labels, size_of
 from ..utils.masks import labels_of, read_mask
-from .records import Record, Row
+from .records import Record, Row, objects_from_json
 from .results import Results, class_map_of, mask_of
 
 REASON = 'the mask was edited by hand'
@@ -101,7 +102,9 @@ def _read_mask(results: Results, record: Record) -> Segmentation:
 class StoredMask:
     """An edited mask in the place of an annotation file."""
 
-    load: Callable[[], Segmentation]
+    record: Path
+    size: Size
 
     def read(self, size: Size, options: ReadOptions, classes: tuple[str, ...]) -> Annotation:
-        return annotation_from_labels(self.load().classes)
+        objects = objects_from_json(read_record(self.record)['objects'], classes)
+        return annotation_from_labels(Segmentation(self.size, classes, objects).classes)

@@ -1,27 +1,35 @@
 """What ``label`` and ``fit`` keep beside the masks: scores, uncertainty and the report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple, fields, replace
-from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..annotations import Annotation, ReadOptions, Sample, Supervision
+from ..annotations.reviewed import FINISHED
+from ..annotations.work import Work
 from ..review import pictures
-from ..review.report import render_report
+from ..review.report import render_report, render_shapes
+from ..review.shapes import shapes_of
 from ..segmentation import Segmentation
 from ..utils.errors import InputError
 from ..utils.files import portable_name
-from ..utils.images import encode_image, read_rgb, resize, size_of
+from ..utils.images import Size, encode_image, read_rgb, resize
+from ..utils.masks import read_grey
+from ..utils.progress import map_ahead
 from ..utils.spreadsheet import encode_csv
 from .edits import StoredMask, absorb_edits
 from .folder import OutputFolder
 from .migration import migrate
 from .records import Record, Row
-from .results import Results, picture_of
+from .results import Results, report_files, report_stem
 
-PANEL_SIDE = 256
+if TYPE_CHECKING:
+    from ..pseudo_labels.trust import Assessment
+
+THUMBNAIL_SIDE, PHOTO_SIDE, DOUBT_SIDE = 128, 1600, 224
 NO_DOUBT = np.zeros((1, 1), np.float32)
 
 
@@ -42,19 +50,29 @@ class LabelResults(Results):
         for old, new in known:
             if old.image != new.image:
                 self.update(replace(old, image=new.image, digest=new.digest))
-        for name in absorb_edits(self, map(record_of, samples)):
-            record = self.records[name]
-            path = Path(record.image)
-            image = read_rgb(path) if path.is_file() else np.zeros((*record.size, 3), np.uint8)
-            files = _pictures(name, image, Annotation(), self.read(name), NO_DOUBT)
-            for file, content in files.items():
-                self.folder.write(file, content)
+        self.take_in_edits(map(record_of, samples))
+
+    def take_in_edits(self, candidates: Iterable[Record] = ()) -> None:
+        for name in absorb_edits(self, candidates):
+            self.folder.write(*_uncertainty(name, NO_DOUBT, self.records[name].size))
+            self._redraw(name, Annotation())
+
+    def _redraw(self, name: str, annotation: Annotation) -> None:
+        """Its part of the report, from what is stored."""
+        path, found = Path(self.records[name].image), self.read(name)
+        image = read_rgb(path) if path.is_file() else np.zeros((*found.size, 3), np.uint8)
+        for file, content in _pictures(name, image, annotation, found, self.doubt_of(name)).items():
+            self.folder.write(file, content)
+
+    def doubt_of(self, name: str) -> np.ndarray:
+        path = self.folder.path / f'uncertainty/{name}.png'
+        return resize(read_grey(path), (DOUBT_SIDE,) * 2) / 255 if path.exists() else NO_DOUBT
 
     def as_edited(self, sample: Sample) -> Sample:
         """The sample with its edited mask as its annotation, if it has one."""
         if not self.is_edited(sample.name):
             return sample
-        mask = StoredMask(partial(self.read, sample.name))
+        mask = StoredMask(self.path_of(sample.name), self.records[sample.name].size)
         return replace(sample, entries=[(mask, ReadOptions())], supervision=Supervision.COMPLETE)
 
     def write_label(
@@ -65,28 +83,51 @@ class LabelResults(Results):
         segmentation: Segmentation,
         doubt: np.ndarray = NO_DOUBT,
     ) -> None:
-        self.write(
-            record, segmentation, _pictures(record.name, image, annotation, segmentation, doubt)
-        )
+        files = _pictures(record.name, image, annotation, segmentation, doubt)
+        files.update([_uncertainty(record.name, doubt, record.size)])
+        self.write(record, segmentation, files)
 
-    def write_lists(self) -> list[Row]:
+    def write_lists(self, samples: Sequence[Sample]) -> list[Row]:
         """Everything that covers all images. Returns their rows, least trusted first."""
         rows = (record.row for record in self.listed())
         ranked = sorted(filter(None, rows), key=lambda row: row.trust)
         header = [column.name for column in fields(Row)]
         self.folder.write('scores.csv', encode_csv(header, map(astuple, ranked)))
+        self._write_report(ranked, {sample.name: sample for sample in samples})
+        self.write_exports()
+        return ranked
+
+    def _write_report(self, ranked: Sequence[Row], samples: dict[str, Sample]) -> None:
+        def redraw(name: str) -> None:
+            self._redraw(name, samples[name].read_annotation() if name in samples else Annotation())
+
+        # Earlier versions kept no outlines for the report.
+        lacking = [x.name for x in ranked if not self.folder.is_listed(report_files(x.name)[-1])]
+        list(map_ahead(redraw, lacking))
         items = [
             vars(row)
             | {
                 'name': portable_name(row.name),
-                'picture': picture_of(row.name),
-                'size': self.records[row.name].size,
+                'file': self.records[row.name].file_name,
+                'files': report_stem(row.name),
             }
             for row in ranked
         ]
-        self.folder.write('report.html', render_report(items))
-        self.write_exports()
-        return ranked
+        self.folder.write('report.html', render_report(items, self.class_names))
+
+
+def finished_row(sample: Sample, area: float) -> Row:
+    reason = 'the mask was given'
+    if sample.has_no_object:
+        reason = 'it was marked as having no object'
+    elif sample.reviewed and sample.reviewed.status in FINISHED:
+        reason = 'it was accepted in the review'
+    return Row(sample.name, sample.kind, True, reason, 1.0, area)
+
+
+def rated_row(sample: Sample, rated: 'Assessment', area: float) -> Row:
+    click = [] if rated.click is None else (rated.click * sample.size[::-1]).astype(int).tolist()
+    return Row(sample.name, sample.kind, rated.is_accepted, rated.reason, rated.trust, area, *click)
 
 
 def record_of(sample: Sample, made_from: str = '', row: Row | None = None) -> Record:
@@ -104,14 +145,14 @@ def _is_other_image(old: Record, new: Record) -> bool:
 def _pictures(
     name: str, image: np.ndarray, annotation: Annotation, found: Segmentation, doubt: np.ndarray
 ) -> dict[str, bytes]:
-    small = pictures.thumbnail(image, PANEL_SIDE)
-    panels = [
-        pictures.with_annotation(small, annotation),
-        pictures.with_mask(small, found.classes),
-        pictures.heat(resize(doubt, size_of(small))),
-    ]
-    levels = resize((doubt * 255).round().astype(np.uint8), found.size)
-    return {
-        f'uncertainty/{name}.png': encode_image(levels, '.png'),
-        picture_of(name): encode_image(np.hstack(panels), '.jpg'),
-    }
+    photo = pictures.thumbnail(image, PHOTO_SIDE) if max(found.size) > PHOTO_SIDE else image
+    small = pictures.with_mask(pictures.thumbnail(photo, THUMBNAIL_SIDE), found.classes)
+    work = Work() if annotation.is_complete else Work.of(annotation, found.size, found.class_names)
+    shapes = render_shapes(report_stem(name), shapes_of(found, work, doubt))
+    contents = encode_image(small, '.jpg'), encode_image(photo, '.jpg'), shapes.encode()
+    return dict(zip(report_files(name), contents, strict=True))
+
+
+def _uncertainty(name: str, doubt: np.ndarray, size: Size) -> tuple[str, bytes]:
+    levels = resize((doubt * 255).round().astype(np.uint8), size)
+    return f'uncertainty/{name}.png', encode_image(levels, '.png')

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
 
-from ..annotations.formats.runs import count_runs, expand_runs
+from ..annotations.formats.runs import region_from_json, region_to_json
 from ..segmentation import Instance, Segmentation
 from ..utils.files import local_name, portable_name
-from ..utils.regions import Region
 
 FILE_NAMES = ('name', 'image', 'edited_file')  # among the fields of a record
 
@@ -59,8 +58,7 @@ def objects_to_json(segmentation: Segmentation) -> list[dict[str, Any]]:
         {
             'class': segmentation.class_names[item.category],
             'confidence': item.confidence,
-            'box': item.region.box,
-            'runs': count_runs(item.region.pixels.ravel()),
+            **region_to_json(item.region),
         }
         for item in segmentation.objects
     ]
@@ -69,10 +67,7 @@ def objects_to_json(segmentation: Segmentation) -> list[dict[str, Any]]:
 def objects_from_json(stored: list[dict[str, Any]], class_names: Sequence[str]) -> list[Instance]:
     objects = []
     for item in stored:
-        left, top, width, height = item['box']
-        pixels = expand_runs(item['runs'], height * width)
-        region = Region(top, left, pixels.reshape(height, width))
         # Under --merge-classes the name is not listed, and there is only one class.
         category = class_names.index(item['class']) if item['class'] in class_names[1:] else 1
-        objects.append(Instance(category, region, item['confidence']))
+        objects.append(Instance(category, region_from_json(item), item['confidence']))
     return objects

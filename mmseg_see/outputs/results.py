@@ -17,6 +17,7 @@ from .records import Record, objects_from_json, objects_to_json
 
 RECORDS = '.records'
 CLASS_RECORD = f'{RECORDS}/.classes.json'
+TEACHER_FILE, TRACER_FILE = '.teacher.json', '.tracer.json'  # among the records
 EXPORTS = {'coco': 'coco.json', 'yolo': 'yolo', 'labelme': 'labelme'}
 logger = logging.getLogger('mmseg_see')
 
@@ -33,9 +34,14 @@ def class_map_of(name: str) -> str:
     return f'classes/{name}.png'
 
 
-def picture_of(name: str) -> str:
+def report_stem(name: str) -> str:
     """Hashed, so that no file name can end up in a URL."""
-    return f'report_files/{text_digest(portable_name(name))}.jpg'
+    return f'report_files/{text_digest(portable_name(name))}'
+
+
+def report_files(name: str) -> list[str]:
+    """Its thumbnail, its photo and its outlines."""
+    return [report_stem(name) + suffix for suffix in ('.jpg', '.photo.jpg', '.js')]
 
 
 class Results:
@@ -145,7 +151,7 @@ class Results:
     def read(self, name: str, class_names: Sequence[str] = ()) -> Segmentation:
         """Numbered by ``class_names``; by default the folder's."""
         names = class_names or self.class_names
-        objects = objects_from_json(read_record(self._path(name))['objects'], names)
+        objects = objects_from_json(read_record(self.path_of(name))['objects'], names)
         return Segmentation(self.records[name].size, names, objects)
 
     def listed(self) -> list[Record]:
@@ -160,12 +166,12 @@ class Results:
         """Delete the results of all other images, unless their masks were edited."""
         gone = sorted(n for n, x in self.records.items() if n not in kept and not x.edited_file)
         for name in gone:
-            files = [mask_of(name), class_map_of(name), f'uncertainty/{name}.png', picture_of(name)]
-            for file in [*files, labelme.file_of(name), yolo.file_of(name)]:
+            files = [mask_of(name), class_map_of(name), f'uncertainty/{name}.png']
+            for file in [*files, *report_files(name), labelme.file_of(name), yolo.file_of(name)]:
                 if file.partition('/')[0] == 'masks' or self.folder.is_listed(file):
                     self.folder.remove(file)
             yolo.unlink_image(self.folder, self.records.pop(name))
-            self._path(name).unlink()
+            self.path_of(name).unlink()
         if gone:
             logger.warning(f'Deleted the masks of {len(gone)} images: {", ".join(gone)}.')
 
@@ -185,13 +191,13 @@ class Results:
         used = sorted({segmentation.class_names[item.category] for item in segmentation.objects})
         record = self.records[record.name] = replace(record, classes=used)
         stored = {'record': asdict(record), 'objects': objects_to_json(segmentation)}
-        write_record(self._path(record.name), stored)
+        write_record(self.path_of(record.name), stored)
         return record
 
     def update(self, record: Record) -> None:
         """Store the record, and keep its objects as they are."""
-        path, self.records[record.name] = self._path(record.name), record
+        path, self.records[record.name] = self.path_of(record.name), record
         write_record(path, {'record': asdict(record), 'objects': read_record(path)['objects']})
 
-    def _path(self, name: str) -> Path:
+    def path_of(self, name: str) -> Path:
         return self.folder.path / RECORDS / f'{text_digest(portable_name(name))}.json'

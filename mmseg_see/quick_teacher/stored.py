@@ -2,46 +2,69 @@
 
 import base64
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ..annotations import Sample, Supervision
-from ..pseudo_labels.settings import QuickSettings
 from ..utils.files import read_record, text_digest, write_record
+from .methods import Basis, Method
 from .study import Learnt, can_study
 
 logger = logging.getLogger('mmseg_see')
 
 
-def recall_or_study(
-    path: Path,
-    recipe: str,
-    samples: Sequence[Sample],
-    settings: QuickSettings,
-    study: Callable[[], Learnt],
-    refit: bool = False,
-) -> tuple[Learnt, str]:
-    """What is stored at ``path`` if it still serves, and a digest of it.
+class Stored(NamedTuple):
+    recipe: str  # digests the settings and classes that it depends on
+    images: Sequence[str]  # those that were annotated when it was fitted
+    weights: str
 
-    ``recipe`` digests the settings and classes that it depends on.
-    """
-    names = sorted(s.name for s in samples if s.supervision is not Supervision.NONE)
-    stored = read_record(path) if path.exists() else None
-    if stored is not None and stored['recipe'] != recipe:
-        stored, reason = None, 'the settings or classes have changed'
-    elif stored is None:
+    @classmethod
+    def read(cls, path: Path) -> 'Stored | None':
+        record = read_record(path) if path.exists() else None
+        return cls(*(record[name] for name in cls._fields)) if record else None
+
+    @classmethod
+    def fitted(cls, basis: Basis, samples: Sequence[Sample], names: Sequence[str]) -> 'Stored':
+        weights = base64.b64encode(basis.study(samples).to_bytes()).decode()
+        return cls(recipe_of(basis, samples[0].classes), sorted(names), weights)
+
+    def write(self, path: Path) -> None:
+        write_record(path, self._asdict())
+
+
+def recipe_of(basis: Basis, classes: tuple[str, ...]) -> str:
+    return text_digest(basis.recipe, classes)
+
+
+def method_of(basis: Basis, stored: Stored | None, trained: str = '') -> Method:
+    """``trained`` digests a trained teacher, if one helps."""
+    if stored is None:
+        return basis.method(Learnt(), trained)
+    learnt = Learnt.from_bytes(base64.b64decode(stored.weights))
+    return basis.method(learnt, text_digest(stored.weights) + trained)
+
+
+def recall_or_study(
+    path: Path, basis: Basis, samples: Sequence[Sample], refit: bool = False
+) -> Stored | None:
+    """What is stored at ``path`` if it still serves."""
+    if basis.quick is None:
+        return None
+    names = [s.name for s in samples if s.supervision is not Supervision.NONE]
+    stored = Stored.read(path)
+    if stored is None:
         reason = 'the folder has none'
-    elif 2 * len(set(stored['images']).intersection(names)) <= len(names):
+    elif stored.recipe != recipe_of(basis, samples[0].classes):
+        stored, reason = None, 'the settings or classes have changed'
+    elif 2 * len(set(stored.images).intersection(names)) <= len(names):
         reason = 'half the annotated images are new to it'
     else:
         reason = 'that was asked for' if refit else ''
-    if reason and can_study(samples, settings):
+    if reason and can_study(samples, basis.quick):
         logger.info(f'Fitting the quick teacher, since {reason}. Every mask is then made anew.')
-        weights = base64.b64encode(study().to_bytes()).decode()
-        stored = {'recipe': recipe, 'images': names, 'weights': weights}
-        write_record(path, stored)
+        stored = Stored.fitted(basis, samples, names)
+        stored.write(path)
     elif stored is not None:
         logger.info('The quick teacher is kept as it was; --refit fits it to the corrections.')
-    if stored is None:
-        return Learnt(), ''
-    return Learnt.from_bytes(base64.b64decode(stored['weights'])), text_digest(stored['weights'])
+    return stored

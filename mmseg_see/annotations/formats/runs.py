@@ -1,6 +1,7 @@
 """Run-length coded masks, which three formats share."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,15 @@ def count_runs(flat: np.ndarray) -> list[int]:
     """The inverse of ``expand_runs``."""
     changes = np.flatnonzero(np.diff(flat, prepend=False))
     return np.diff(changes, prepend=0, append=flat.size).tolist()
+
+
+def region_to_json(region: Region) -> dict[str, Any]:
+    return {'box': region.box, 'runs': count_runs(region.pixels.ravel())}
+
+
+def region_from_json(stored: dict[str, Any]) -> Region:
+    left, top, width, height = stored['box']
+    return Region(top, left, expand_runs(stored['runs'], height * width).reshape(height, width))
 
 
 def region_of_columns(runs: Sequence[int], size: Size) -> Region | None:
