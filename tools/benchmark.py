@@ -22,7 +22,9 @@ SECTIONS = {
     'commands': 'each command on 10 and 1,000 images',
     'alternatives': 'label, fit, predict and evaluate beside what people would run instead',
     'teacher': "label IoU with a trained teacher's help, by its views",
-    'review': 'what correcting the least trusted labels gains',
+    'corrections': 'what one more click on the least trusted labels gains',
+    'review': 'in Chromium: a click, the next image, 5,000 images and a 50-megapixel photo',
+    'clicks': 'clicks to a mean IoU of .85 by a simulated user, in the review and with stock SAM',
 }
 
 

@@ -52,7 +52,7 @@ class Reviewed:
         if size != self.size:
             raise InputError(
                 f'{self.source}: {self.name} was reviewed at {self.size[1]} x {self.size[0]} '
-                f'pixels, and now has {size[1]} x {size[0]}. Restore the image, or delete this file.'
+                f'pixels, and now has {size[1]} x {size[0]}. Restore it, or delete this file.'
             )
         with blaming(self.source):
             return Work.from_json(self.work).annotation(size, classes, self.status in FINISHED)

@@ -36,6 +36,7 @@ class Album:
         self._stored_classes: tuple[str, ...] = ()
         self._undo: dict[int, deque] = defaultdict(lambda: deque(maxlen=UNDO_STEPS))
         self._redo: dict[int, deque] = defaultdict(deque)
+        self.annotated = set(filter(self._is_annotated, range(len(self.samples))))
         self.ratings = self._read_ratings()  # newer than what `label` or `fit` recorded
 
     def status(self, index: int) -> str:
@@ -65,7 +66,7 @@ class Album:
     def has_teacher(self) -> bool:
         return (self.results.folder.path / RECORDS / TEACHER_FILE).exists()
 
-    def is_annotated(self, index: int) -> bool:
+    def _is_annotated(self, index: int) -> bool:
         sample = self.samples[index]
         has_work = any(not isinstance(x, Reviewed) or x.work for x, _ in sample.entries)
         return (has_work or self.results.is_edited(sample.name)) and index not in self.faults
@@ -106,9 +107,8 @@ class Album:
             state.save()
         self.samples[index] = sample.with_review(state)
         self.revisions[index] += 1
-        if self.is_annotated(index):
-            self.touched.add(index)
         self.relist(index)
+        self.touched |= {index} & self.annotated
 
     def add_class(self, name: str) -> None:
         name, plain = tidy_name(name), plain_name(name)
@@ -145,6 +145,7 @@ class Album:
         with self.lock:
             self._version += 1
             self._listed_at[index] = self._version
+            (self.annotated.add if self._is_annotated(index) else self.annotated.discard)(index)
 
     def listing(self, since: int = -1) -> dict[str, Any]:
         """The queue's items that have changed since that version."""

@@ -67,7 +67,8 @@ class Engine:
         if isinstance(found := _inspected(sample), str):
             return found
         if found.supervision is Supervision.COMPLETE:
-            area = sum(x.mask.area for x in (said := found.read_annotation()).objects if x.mask)
+            said = found.read_annotation()
+            area = sum(item.mask.area for item in said.objects if item.mask)
             return finished_row(found, area / (said.frame[0] * said.frame[1]))
         labeller, teacher, size, _ = self.method
         if found.supervision is Supervision.NONE and teacher is None:

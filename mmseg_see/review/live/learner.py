@@ -22,21 +22,25 @@ class Learner:
     """``call`` runs a method of another engine, as a ``Worker`` does."""
 
     def __init__(self, album: Album, engine: 'Engine', call: Callable[..., Any]) -> None:
-        self.album, self.engine, self._call = album, engine, call
+        self.album, self.engine, self.call = album, engine, call
         self.activity, self.fault = '', ''
         self._quick, self._rated = engine.basis.quick, FEWEST_RATED
         self._classes = album.classes
         self._pending = deque(i for i in album.in_order() if album.row(i) is None)
         if engine.stored:  # what was reviewed after its last fit
             known = set(engine.stored.images)
-            album.touched |= {i for i in self._annotated() if album.samples[i].name not in known}
+            album.touched |= {i for i in album.annotated if album.samples[i].name not in known}
         elif not album.is_trained:
-            album.touched |= set(self._annotated())
+            album.touched |= album.annotated
+
+        self._count_empty()
+
+    def _count_empty(self) -> None:
+        statuses = list(map(self.album.status, self.album.annotated))
+        self.engine.empty_share = statuses.count(NO_OBJECT) / max(1, len(statuses))
 
     def step(self) -> bool:
         """Do the next job, and return whether there was one."""
-        statuses = [self.album.status(index) for index in self._annotated()]
-        self.engine.empty_share = statuses.count(NO_OBJECT) / max(1, len(statuses))
         if (
             self._quick
             and not self._lacking()
@@ -52,7 +56,7 @@ class Learner:
     def _lacking(self) -> int:
         """How many more images must be done before the next refit."""
         assert self._quick
-        count = len(self._annotated())
+        count = len(self.album.annotated)
         if self.engine.stored is None:
             return max(self._quick.fewest_images - count, 0 if self.album.touched else 1)
         if self._classes != self.album.classes and self.album.touched:
@@ -63,19 +67,17 @@ class Learner:
         wanted = min(max(FEWEST_CHANGES, round(GROWTH * known)), 4 * FEWEST_CHANGES)
         return max(0, wanted - len(self.album.touched))
 
-    def _annotated(self) -> list[int]:
-        return list(filter(self.album.is_annotated, range(len(self.album.samples))))
-
     def _refit(self) -> None:
         assert self._quick
         self.activity, album = 'learning', self.album
         with album.lock:
             album.touched.clear()
-            self._classes, samples = album.classes, list(map(album.sample, self._annotated()))
+            self._classes, samples = album.classes, list(map(album.sample, album.annotated))
+            self._count_empty()
         # If there are too many, what a person has looked at comes first.
         samples.sort(key=lambda sample: (sample.reviewed is None, text_digest(sample.name)))
         chosen = list(map(album.results.as_edited, samples[: self._quick.most_images]))
-        if stored := self._call('study', chosen, [sample.name for sample in samples]):
+        if stored := self.call('study', chosen, [sample.name for sample in samples]):
             self.engine.adopt(stored, album.results.folder.path / RECORDS)
             self._pending, self._rated = deque(album.in_order()), 0
 
@@ -84,7 +86,7 @@ class Learner:
         self.activity = 'proposing' if engine.stored else 'preparing'
         revision = album.revisions[index]
         if album.status(index) not in FINISHED and not album.keeps_stored_mask(index):
-            row = self._call('rate', album.sample(index), engine.stored, engine.empty_share)
+            row = self.call('rate', album.sample(index), engine.stored, engine.empty_share)
             if row is not None and revision == album.revisions[index]:
                 album.rate(index, row)
         self._rated += 1

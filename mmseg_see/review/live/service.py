@@ -85,7 +85,8 @@ class Service:
         try:
             engine = self._load()
             engine.recall(self.album.results.folder.path / RECORDS, self.album.classes)
-            self.learner = Learner(self.album, engine, self._call)
+            with self.album.lock:
+                self.learner = Learner(self.album, engine, self._call)
         except Exception as error:
             self.session.engine.set_exception(error)
             return

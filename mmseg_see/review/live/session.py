@@ -70,7 +70,7 @@ class Session:
                 raise Stale
             piece = apply(action, sheet, shown)
             shown = sheet.show()
-            self.album.rate(index, shown.row if self.album.is_annotated(index) else None)
+            self.album.rate(index, shown.row if index in self.album.annotated else None)
             return view_of(sheet, shown, piece)
 
     def close(self) -> None:

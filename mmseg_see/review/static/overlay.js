@@ -39,7 +39,7 @@ export function rectangle([[left, top], [right, bottom]]) {
 export function drawObjects(pen, objects, classes, selected, unit) {
   objects.forEach((item, index) => {
     const path = pathOf(item.outline), colour = colourOf(item.label, classes);
-    Object.assign(pen, { fillStyle: colour, globalAlpha: index === selected ? 0.28 : 0.2 });
+    Object.assign(pen, { fillStyle: colour, globalAlpha: index === selected ? 0.2 : 0.16 });
     pen.fill(path, 'evenodd');
     pen.globalAlpha = 1;
     edge(pen, path, index === selected ? '#fff' : colour, index === selected ? 2 : 1.5, unit);

@@ -40,7 +40,8 @@ export function start({ items, classes }) {
   async function show(item, isStep = false) {
     queue.select(item);
     keepPlace(item, isStep);
-    const [shapes, photo] = await (item ? Promise.all([loadShapes(item.files), loadPicture(`${item.files}.photo.jpg`)]) : Promise.reject()).catch(() => []);
+    const loading = item ? [loadShapes(item.files), loadPicture(`${item.files}.photo.jpg`)] : [];
+    const [shapes, photo] = await Promise.all(loading).catch(() => []);
     if (item !== queue.current) return;
     viewer.open(shapes && { ...shapes, suggestion: suggestionFor(item) }, photo);
     say('notice', shapes ? '' : item ? 'Its pictures are missing from report_files.' : 'No image matches.');
