@@ -86,7 +86,7 @@ def test_the_small_objects_set_the_scale_and_a_crumb_does_not(found):
     ('small_object', 'image_side', 'side'),
     [
         (0.3, 4000, None),
-        (0.03, 4000, 1232),
+        (0.03, 4000, 1216),
         (0.03, 400, 800),
         (0.001, 4000, 2048),
         (0.03, 99, None),
@@ -110,7 +110,7 @@ def test_only_the_best_recipe_or_unannotated_images_need_a_teacher_pass(found, f
     save(folder / 'one/0.png', SPOT[::5, ::4])
     mostly_bare = survey(folder / 'images', [(folder / 'one', ReadOptions(pixels='masks'))])
     assert (passes('fast', found), passes('best', found), passes('fast', mostly_bare)) == (0, 1, 1)
-    with pytest.raises(InputError, match='fast.*best'):
+    with pytest.raises(InputError, match=r'fast.*best'):
         passes('better', found)
 
 

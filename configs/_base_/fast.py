@@ -21,7 +21,7 @@ model = dict(
         neck=None,  # HGFG does not pay in so short a run
         decode_head=dict(_delete_=True, type='SharpHead', in_channels=[384, 384, 384, 3]),
     ),
-    loss=dict(pseudo_weight=1.0, sparse_weight=0.3),
+    loss=dict(pseudo_weight=1.0, sparse_weight=0.3, false_alarm_weight=0.05),
 )
 train_pipeline = [
     dict(type='LoadAtScale', scale=(308, 308), keep_ratio=False),

@@ -55,7 +55,8 @@ def write_model(trained: Trained, folder: OutputFolder) -> None:
     torch.save({'meta': meta, 'state_dict': dict(trained.segmentor.state_dict())}, content)
     path = folder.path / 'model.pth'
     if path.exists() and path.read_bytes() != content.getbuffer():
-        for name in filter(folder.holds, ['model.onnx', 'model.py', 'config.py']):
+        belonging = ['model.onnx', 'model.py', 'config.py', 'self_check.json']
+        for name in filter(folder.holds, belonging):
             folder.set_aside(name)
         if 'model.pth' in owned_names(folder.path / 'export'):
             folder.set_aside('export')

@@ -1,7 +1,7 @@
-"""Trains the fast recipe on a folder, without a config."""
+"""Trains a recipe on a folder, without a config."""
 
+import json
 import logging
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -25,16 +25,16 @@ from ..utils import hardware
 from ..utils.errors import InputError, abridge
 from ..utils.files import PathLike, text_digest
 from ..utils.masks import encode_class_map
-from .configs import FAST_RECIPE, LOADERS, label_settings, labelling_options, load_config
+from .configs import label_settings, labelling_options, load_config
 from .exporting import write_model
 from .numbering import Inputs
+from .recipes import hold_out, measure_scale, recipe_for
 from .relabelling import label_into
+from .self_check import self_check
 from .shortcuts import with_shortcuts
 from .training import train
 
-FEWEST_STEPS, MOST_EPOCHS = 400, 100
-GPU_SIZE = 336
-EDITED, PLANNED = 'edited', 'planned_config.py'
+EDITED, PLANNED, SELF_CHECK = 'edited', 'planned_config.py', 'self_check.json'
 logger = logging.getLogger('mmseg_see')
 
 
@@ -43,6 +43,7 @@ def fit(
     annotations: PathLike | None,
     out: PathLike,
     *,
+    recipe: str = 'fast',
     val_images: PathLike | None = None,
     val_masks: PathLike | None = None,
     epochs: int | None = None,
@@ -65,7 +66,9 @@ def fit(
     same data and settings, it goes on where it stopped. An earlier model is moved aside.
 
     Args:
-        val_images: Images to validate on. The best epoch is then the model.
+        recipe: 'fast', or 'best', which has a larger network and takes several times as long.
+        val_images: Images to validate on. The best epoch is then the model. Without them, a
+            few annotated images are held out, to check the model on.
         val_masks: Their masks.
         epochs: By default the recipe's, or more for a small data set.
         size: The side of the training crops; by default the recipe's, or larger on a GPU.
@@ -81,23 +84,25 @@ def fit(
     options = with_shortcuts(options, sam, sam_size, views, cache)
     inputs = Inputs(images, annotations, reading or ReadOptions(), out)
     device, found = hardware.choose_device(device), inputs.survey()
-    names = ['config.py', 'runs', 'model.pth', 'model.py']
+    names = ['config.py', 'runs', 'model.pth', 'model.py', SELF_CHECK]
     with claim(out, names, [images, annotations, val_images, val_masks]) as folder:
         results = LabelResults(folder, chosen_exports(coco=coco, yolo=yolo, labelme=labelme))
         results.take_in(found.samples)
         found = inputs.keeping(results.classes_to_keep({s.name for s in found.samples}), found)
         logger.info(found.describe())
 
-        cfg = _recipe(found, epochs, size, device)
+        cfg = recipe_for(recipe, found, epochs, size, device)
+        closing = _closing_settings(load_config(cfg, options), options)
+        measure_scale(cfg, found.samples, closing, device)
         # A run is named by settings and contents, not places, so it goes on after a move.
-        recipe = load_config(cfg, {k: v for k, v in options.items() if 'cache' not in k})
-        contents = _train_on(cfg, inputs, found, results)
+        settings = load_config(cfg, {k: v for k, v in options.items() if 'cache' not in k})
+        contents, held_out = _train_on(cfg, inputs, found, results), []
         if val_images is None or val_masks is None:
             cfg.val_dataloader = cfg.val_cfg = cfg.val_evaluator = None
+            held_out = hold_out(cfg, [s for s in found.samples if not results.is_edited(s.name)])
         else:
             contents += _validate_on(cfg, val_images, val_masks, inputs.reading, found.classes)
         cfg = load_config(cfg, QUIET | options)
-        closing = _closing_settings(cfg, options)
         text = cfg.pretty_text
         plan = _write_plan(text, folder)
         logger.info(estimate_cost(cfg, found.samples, closing, device))
@@ -105,7 +110,7 @@ def fit(
             logger.info(f'Config: {plan}')
             return None
 
-        run = folder.path / 'runs' / text_digest(recipe.to_dict(), contents)[:12]
+        run = folder.path / 'runs' / text_digest(settings.to_dict(), contents)[:12]
         checkpoint = _finish_run(cfg, run, device)
         write_model(Trained.load(checkpoint), folder)
         folder.write('config.py', text)
@@ -114,30 +119,8 @@ def fit(
         results.set_classes(found.classes)
         teacher = Trained.load(checkpoint, role='teacher')
         label_into(results, found.samples, closing, device, teacher)
+        _check_on(held_out, checkpoint, folder, device)
         return folder.path / 'model.pth'
-
-
-def _recipe(found: Survey, epochs: int | None, size: int | None, device: torch.device) -> Config:
-    """The fast recipe, sized to the data and the hardware."""
-    on_gpu = device.type == 'cuda'
-    cfg = load_config(FAST_RECIPE, size=size or (GPU_SIZE if on_gpu else None))
-    cfg.train_dataloader.num_workers = 4 if on_gpu else 0
-    _size_schedule(cfg, found.samples, epochs)
-    cfg.model.segmentor.decode_head.num_classes = len(found.classes)
-    for name in LOADERS:
-        cfg[name].dataset.metainfo = {'classes': found.classes}
-    return cfg
-
-
-def _size_schedule(cfg: Config, samples: list[Sample], epochs: int | None) -> None:
-    """A small data set needs more epochs for as many steps, but no more passes."""
-    steps = math.ceil(len(samples) / cfg.train_dataloader.batch_size)
-    enough = min(MOST_EPOCHS, math.ceil(FEWEST_STEPS / steps))
-    usual = cfg.train_cfg.max_epochs
-    cfg.train_cfg.max_epochs = epochs or max(usual, enough)
-    hook, stretch = cfg.default_hooks.pseudo_label, cfg.train_cfg.max_epochs / usual
-    hook.update({name: max(1, round(hook[name] * stretch)) for name in ('burn_in', 'interval')})
-    cfg.default_hooks.checkpoint.interval = cfg.train_cfg.val_interval = math.ceil(50 / steps)
 
 
 def _train_on(cfg: Config, inputs: Inputs, found: Survey, results: LabelResults) -> list[str]:
@@ -210,6 +193,17 @@ def _finish_run(cfg: Config, run: Path, device: torch.device) -> Path:
         last = train(cfg, run, resume=last is not None, device=device)
     assert last is not None
     return next(run.glob('best_*.pth'), last)
+
+
+def _check_on(
+    held_out: Sequence[Sample], checkpoint: Path, folder: OutputFolder, device: torch.device
+) -> None:
+    if held_out:
+        checked = self_check(checkpoint, held_out, device)
+        folder.write(SELF_CHECK, json.dumps(checked._asdict(), indent=2))
+        logger.info(checked.describe())
+    elif folder.holds(SELF_CHECK):  # it is of an earlier model
+        folder.remove(SELF_CHECK)
 
 
 def _closing_settings(cfg: Config, options: Mapping[str, Any]) -> LabelSettings:

@@ -3,14 +3,17 @@
 import logging
 import math
 from collections.abc import Sequence
+from statistics import median_low
 
+import numpy as np
 import torch
 from mmengine.config import Config
 
 from ..annotations import Sample, Supervision, Survey
 from ..checkpoints.trained import resize_step
+from ..pseudo_labels.object_sizes import small_object_length
+from ..pseudo_labels.settings import LabelSettings
 from ..utils.errors import require_choice
-from ..utils.files import text_digest
 from .configs import FAST_RECIPE, LOADERS, load_config
 
 RECIPES = {'fast': FAST_RECIPE, 'best': '_base_/best.py'}
@@ -53,6 +56,17 @@ def _size_schedule(cfg: Config, samples: Sequence[Sample], epochs: int | None) -
     cfg.default_hooks.checkpoint.interval = cfg.train_cfg.val_interval = math.ceil(50 / steps)
 
 
+def measure_scale(
+    cfg: Config, samples: Sequence[Sample], settings: LabelSettings, device: torch.device
+) -> None:
+    """``fit_scale``, to the objects of these images."""
+    needs_sam = any(sample.supervision is Supervision.SPARSE for sample in samples)
+    embedder = settings.build_embedder(device) if needs_sam else None
+    labeller = settings.build_labeller(embedder, np.random.default_rng(0))
+    if small_object := small_object_length(samples, labeller):
+        fit_scale(cfg, small_object, median_low(max(sample.size) for sample in samples))
+
+
 def fit_scale(cfg: Config, small_object: float, image_side: int) -> None:
     """Train on crops and predict in tiles, if the whole image would show objects too small.
 
@@ -61,7 +75,8 @@ def fit_scale(cfg: Config, small_object: float, image_side: int) -> None:
         image_side: A typical image's longer side in pixels.
     """
     tile = max(resize_step(cfg.test_pipeline)['scale'])
-    side = round(min(tile * SMALLEST_SHARE / small_object, 2 * image_side, LONGEST_SIDE))
+    wanted = min(tile * SMALLEST_SHARE / small_object, 2 * image_side, LONGEST_SIDE)
+    side = 32 * round(wanted / 32)
     if side < TILING_FROM * tile:
         return
     logger.info(f'Objects are small, so the model sees images {side} pixels long, in tiles.')
@@ -86,7 +101,19 @@ def hold_out(cfg: Config, samples: Sequence[Sample]) -> list[Sample]:
     annotated = [sample for sample in samples if sample.supervision is not Supervision.NONE]
     if len(annotated) < FEWEST_TO_HOLD_OUT:
         return []
-    annotated.sort(key=lambda sample: text_digest('held out', sample.name))
-    held_out = annotated[: min(MOST_HELD_OUT, round(HELD_OUT_SHARE * len(annotated)))]
+    # Full masks teach the most, so they go last. Digests outlast a renaming.
+    annotated.sort(key=lambda sample: (sample.supervision is Supervision.COMPLETE, sample.digest))
+    count = min(MOST_HELD_OUT, round(HELD_OUT_SHARE * len(annotated)))
+    unseen = set().union(*map(_classes_in, annotated[:count]))
+    for sample in annotated[count:]:
+        if not unseen:
+            break
+        unseen -= _classes_in(sample)
+    # The only images of a rare class must be trained on.
+    held_out = [sample for sample in annotated[:count] if not unseen & _classes_in(sample)]
     cfg.train_dataloader.batch_sampler.held_out = [sample.name for sample in held_out]
     return held_out
+
+
+def _classes_in(sample: Sample) -> set[int]:
+    return {item.category for item in sample.read_annotation().objects}

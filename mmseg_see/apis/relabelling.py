@@ -16,7 +16,7 @@ from ..pseudo_labels.batches import Outcome, label_samples
 from ..pseudo_labels.outlines import given_objects, outline
 from ..pseudo_labels.settings import LabelSettings
 from ..pseudo_labels.teachers import VotingNetwork
-from ..quick_teacher.methods import Basis, Method, rate
+from ..quick_teacher.methods import LABEL_SIZE, Basis, Method, rate
 from ..quick_teacher.stored import method_of, recall_or_study
 from ..segmentation import Segmentation
 from ..utils.errors import InputError
@@ -76,9 +76,12 @@ def _method(
     stored = recall_or_study(path, basis, samples, refit)
     if trained is not None:
         network, views = trained.frozen(device=device), basis.teacher_views
-        teacher = VotingNetwork(lambda x: trained.checked(network(x)), trained.size, views)
+        size = LABEL_SIZE if settings.sam else trained.size  # alone, it draws the outlines too
+        teacher = VotingNetwork(
+            lambda images: trained.checked(network(images)), size, views, trained.input_size
+        )
         method = method_of(basis, stored, file_digest(trained.path))
-        return method._replace(teacher=teacher, size=trained.size)
+        return method._replace(teacher=teacher, size=size)
     method = method_of(basis, stored)
     if not method.teacher and any(s.supervision is Supervision.NONE for s in samples):
         raise InputError(

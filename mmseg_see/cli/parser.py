@@ -103,6 +103,7 @@ def _add_folder_commands(parsers: dict[str, ArgumentParser]) -> None:
     add('--refit', action='store_true', help='fit the quick teacher anew, and redo all masks')
     add('--prune', action='store_true', help='delete the masks of images not in this call')
     add = parsers['fit'].add_argument
+    add('--recipe', choices=['fast', 'best'], default='fast', help='best has a larger network')
     add('--val-images', metavar='DIR', help='images to validate on')
     add('--val-masks', metavar='DIR', help='their masks')
     add('--epochs', type=int, help='by default sized to the data')

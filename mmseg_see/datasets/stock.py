@@ -91,7 +91,7 @@ class LoadPseudoLabels(BaseTransform):
 
     def transform(self, results: Results) -> Results:
         sample = self.samples[results['img_path']]
-        if sample.kind == 'no object':  # strokes on the background alone stand for all of it
+        if sample.has_no_object:  # strokes on the background alone stand for all of it
             results['gt_seg_map'] = sample.read_annotation().draw(size_of(results['gt_seg_map']))
         return add_pseudo_labels(results | {'sample': sample, 'label_store': self.store})
 

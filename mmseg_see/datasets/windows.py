@@ -6,6 +6,7 @@ from mmcv.transforms import BaseTransform
 from mmseg.registry import TRANSFORMS
 
 from ..annotations import BACKGROUND, UNLABELLED
+from ..pseudo_labels.geometry import grown
 from ..pseudo_labels.store import FULL_VOTE
 from ..utils.images import Size, size_of
 from .transforms import Results
@@ -100,8 +101,7 @@ def _free_window(objects: np.ndarray, largest: np.ndarray) -> tuple[np.ndarray, 
     cells = np.maximum(1, np.round(limits * SEARCH_SIDE / limits.max())).astype(int)
     taken = cv2.resize(objects.astype(np.float32), cells, interpolation=cv2.INTER_AREA) > 0
     # Labels may stop short of an object's edge.
-    taken = cv2.dilate(taken.view(np.uint8), np.ones((5, 5), np.uint8))
-    free = np.pad(1 - taken, 1)
+    free = np.pad(~grown(taken, 2), 1).view(np.uint8)
     reach = cv2.distanceTransform(free, cv2.DIST_C, 3)[1:-1, 1:-1] - 0.5
     cell = limits / cells
     reach = np.minimum(reach, (largest / cell).min() / 2)

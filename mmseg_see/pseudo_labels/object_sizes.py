@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..annotations import Annotation, Sample, Supervision
-from ..utils.files import text_digest
 from ..utils.progress import progress
 from . import windows
 from .batches import label_samples
@@ -19,8 +18,8 @@ GRID = (224, 224)
 
 def small_object_length(samples: Sequence[Sample], labeller: AnyLabeller) -> float | None:
     """As a share of the image's longer side; None if no object could be measured."""
-    marked = [s for s in samples if s.supervision is not Supervision.NONE and s.kind != 'no object']
-    chosen = sorted(marked, key=lambda sample: text_digest(sample.name))[:SAMPLE]
+    marked = [s for s in samples if s.supervision is not Supervision.NONE and not s.has_no_object]
+    chosen = sorted(marked, key=lambda sample: sample.digest)[:SAMPLE]
     lengths, weights = [], []
     for sample, boxes in progress(_boxes(chosen, labeller), 'Measuring objects', len(chosen)):
         lengths += [windows.longer_side(box, sample.size) / max(sample.size) for box in boxes]
