@@ -6,6 +6,5 @@ model = dict(
         decode_head=dict(in_channels=[768, 768, 768, 3]),
     )
 )
-optim_wrapper = dict(paramwise_cfg=dict(backbone_lr_mult=0.02))
 train_cfg = dict(max_epochs=4)
 default_hooks = dict(pseudo_label=dict(interval=2))

@@ -12,9 +12,9 @@ model = dict(
         backbone=dict(
             _delete_=True,
             type='TimmBackbone',
-            model='vit_small_patch14_dinov2.lvd142m',
+            model='vit_small_patch14_reg4_dinov2.lvd142m',
             out_indices=[5, 8, 11],
-            frozen=4,
+            frozen=6,
             img_size=224,
             with_image=True,
         ),
@@ -26,7 +26,7 @@ model = dict(
 train_pipeline = [
     dict(type='LoadAtScale', scale=(308, 308), keep_ratio=False),
     dict(type='RandomWindow', crop_size=scale, span=(1.0, 1.45)),
-    dict(type='RandomFlip', prob=0.75, direction=['horizontal', 'vertical', 'diagonal']),
+    dict(type='RandomFlip', prob=[0.4, 0.1, 0.1], direction=['horizontal', 'vertical', 'diagonal']),
     dict(
         type='PhotoMetricDistortion',
         brightness_delta=24,
@@ -49,13 +49,13 @@ test_dataloader = dict(num_workers=0, dataset=dict(pipeline=test_pipeline))
 
 optim_wrapper = dict(
     precision='auto',
-    optimizer=dict(_delete_=True, type='AdamW', lr=1e-3, weight_decay=0.01, fused=True),
+    optimizer=dict(_delete_=True, type='AdamW', lr=3e-3, weight_decay=0.01, fused=True),
     constructor='BackboneRateConstructor',
-    paramwise_cfg=dict(backbone_lr_mult=0.03),
+    paramwise_cfg=dict(backbone_lr_mult=0.01),
     clip_grad=dict(max_norm=5.0),
 )
 param_scheduler = [
-    dict(type='LinearLR', start_factor=0.05, by_epoch=False, end=30),
+    dict(type='LinearLR', start_factor=0.05, by_epoch=False, end=10),
     dict(type='CosineAnnealingLR', eta_min_ratio=0.01, convert_to_iter_based=True),
 ]
 train_cfg = dict(max_epochs=3, val_interval=1)

@@ -17,7 +17,7 @@ from .evaluating import evaluate
 from .fitting import fit
 from .predicting import predict
 
-TRAIN_IMAGES, TEST_IMAGES, EPOCHS = 24, 18, 15
+TRAIN_IMAGES, TEST_IMAGES, EPOCHS = 24, 18, 20
 SHOWN = 3
 READING = ReadOptions(classes=CLASSES)
 logger = logging.getLogger('mmseg_see')

@@ -10,9 +10,12 @@ from mmseg.models.decode_heads.decode_head import BaseDecodeHead
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
+from ...utils import hardware
+from ...utils.logits import class_logits, object_log_odds
 from ..layers import BATCH_NORM, resize_to
 
 GAIN = 4.0  # a short run could not grow the last layers enough to be sure of anything
+WINDOW = 9  # cells of 4 pixels, so it reaches past a patch on either side
 
 
 @MODELS.register_module()
@@ -28,8 +31,15 @@ class SharpHead(BaseDecodeHead):
     """
 
     def __init__(self, in_channels: Sequence[int], channels: int = 128, **kwargs: Any) -> None:
-        defaults: dict[str, Any] = {'num_classes': 2, 'dropout_ratio': 0, 'norm_cfg': BATCH_NORM}
-        if kwargs.get('num_classes', 2) == 2:
+        is_binary = kwargs.get('num_classes', 2) == 2
+        loss = {'type': 'CrossEntropyLoss', 'use_sigmoid': is_binary, 'avg_non_ignore': True}
+        defaults = {
+            'num_classes': 2,
+            'dropout_ratio': 0,
+            'norm_cfg': BATCH_NORM,
+            'loss_decode': loss,
+        }
+        if is_binary:
             defaults |= {'out_channels': 1, 'threshold': 0.5}
         super().__init__(
             list(in_channels),
@@ -52,9 +62,11 @@ class SharpHead(BaseDecodeHead):
         self.merge_at_2 = conv(2 * fine, fine)
         self.refine = nn.Sequential(nn.Conv2d(fine, 4 * self.out_channels, 1), nn.PixelShuffle(2))
 
+        self.trust_colours = nn.Conv2d(middle, 1, 1)
+
     def init_weights(self) -> None:
         super().init_weights()
-        for parameter in self.refine.parameters():
+        for parameter in (*self.refine.parameters(), *self.trust_colours.parameters()):
             nn.init.zeros_(parameter)
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
@@ -62,12 +74,38 @@ class SharpHead(BaseDecodeHead):
         patches = self.patches(torch.cat([_channels_last(x) for x in levels], 1))
         at_2 = self.pixels_at_2(image)
         at_4 = self.pixels_at_4(at_2)
-        at_4 = self.merge_at_4(_stacked(at_4, F.relu(self.split_patches(patches))))
+        at_7 = F.relu(self.split_patches(patches))
+        at_4 = self.merge_at_4(_stacked(at_4, at_7))
         at_2 = self.merge_at_2(_stacked(at_2, at_4))
         # The patches' own map is right within a few steps, so the rest learns only to correct it.
-        parts = self.cls_seg(patches), self.refine(at_2)
-        coarse, correction = (resize_to(x.float(), image.shape[2:]) for x in parts)
-        return GAIN * (coarse + correction)
+        coarse, size = GAIN * self.cls_seg(patches).float(), image.shape[2:]
+        output = resize_to(coarse, size) + GAIN * resize_to(self.refine(at_2).float(), size)
+        with hardware.autocast('float32', image.device):
+            strength = 2 * GAIN * (1 + self.trust_colours(at_7.float()))
+            pull = pull_of_colours(image.float(), coarse.detach(), strength)
+        if self.out_channels == 1:
+            return output + pull
+        return torch.cat([output[:, :1] - pull, output[:, 1:]], 1)
+
+
+def pull_of_colours(image: Tensor, coarse: Tensor, strength: Tensor) -> Tensor:
+    """Positive where a pixel's colour is more like the object's nearby than the background's.
+
+    As in a guided filter, the ``coarse`` output's probability is regressed on the colours around
+    each pixel. So outlines follow the image's edges before anything has been learnt.
+    """
+    colours = F.avg_pool2d(image, 4)
+    log_odds = object_log_odds(class_logits(resize_to(coarse, colours.shape[2:])))
+    on_object = log_odds.sigmoid()[:, None]
+    maps = torch.cat([colours, colours * colours, colours * on_object, on_object], 1)
+    for kernel, padding in (((WINDOW, 1), (WINDOW // 2, 0)), ((1, WINDOW), (0, WINDOW // 2))):
+        maps = F.avg_pool2d(maps, kernel, 1, padding, count_include_pad=False)
+    mean, square, product, share = maps.split(3, 1)
+    variance = (square - mean * mean).sum(1, keepdim=True)
+    slope = resize_to(strength, mean.shape[2:]) * (product - mean * share) / (variance + 0.02)
+    offset = (slope * mean).sum(1, keepdim=True)
+    slope, offset = (resize_to(x, image.shape[2:]) for x in (slope, offset))
+    return (slope * image).sum(1, keepdim=True) - offset
 
 
 def _stacked(fine: Tensor, coarse: Tensor) -> Tensor:
