@@ -1,11 +1,13 @@
 """Headless Chromium, driven by real mouse and key events."""
 
 import atexit
+import io
 import os
 import shutil
 from functools import cache
 
 import pytest
+from PIL import Image
 
 pytest.importorskip('selenium')
 from selenium import webdriver
@@ -78,7 +80,6 @@ class Page:
         self.do(self.at(*end, self.at(*start).click_and_hold()).release())
 
     def colour_at(self, x, y):
-        script = """const [x, y, done] = arguments, c = document.getElementById('canvas');
-            requestAnimationFrame(() => done([...c.getContext('2d')
-                .getImageData(c.width / 2 + x, c.height / 2 + y, 1, 1).data]))"""
-        return self.browser.execute_async_script(script, *self.offset(x, y))
+        picture = Image.open(io.BytesIO(self.find('canvas').screenshot_as_png))
+        across, down = self.offset(x, y)
+        return picture.getpixel((picture.width // 2 + across, picture.height // 2 + down))

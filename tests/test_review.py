@@ -15,9 +15,14 @@ from mmseg.registry import DATASETS
 from reviews import OPTIONS, Client, middle, reviewing, saved, write_photos
 
 from mmseg_see import apis
+from mmseg_see.annotations import ONE_CLASS
+from mmseg_see.annotations.work import Piece, Work
 from mmseg_see.evaluation.measures import mask_iou
+from mmseg_see.review.live.shown import Shown
+from mmseg_see.review.live.tools import Tools
 from mmseg_see.review.live.worker import Worker
 from mmseg_see.sam import Sam
+from mmseg_see.segmentation import Segmentation
 from mmseg_see.utils.errors import InputError
 
 FIXTURE = Path(__file__).parent / 'fixtures/review_2.zip'
@@ -44,6 +49,29 @@ def test_a_click_gives_the_mask_that_label_would_and_decodes_one_object(monkeypa
     assert mask_iou(shown > 0, two_squares(0)[1] > 0) > 0.8
     apis.label('photos', None, 'out', options=OPTIONS)
     assert np.array_equal(pixels('out/masks/0.png') > 0, shown > 0)
+
+
+def test_a_small_object_gets_a_draft_and_then_the_mask_that_label_would():
+    image = np.full((400, 600, 3), 120, np.uint8)
+    image[100:124, 200:224] = 210, 50, 50
+    save(Path('photos/0.png'), image)
+    options = OPTIONS | {'zoom': {'below': 0.2}, 'cache.folder': 'cache'}
+    with reviewing(options=options) as client:
+        assert client.act(0, 'box', label='object', path=[[197, 97], [227, 127]])['is_draft']
+        assert not client.send('api/images/0')['is_draft']
+        shown = client.mask(0)
+    apis.label('photos', None, 'out', options=options)
+    assert np.array_equal(pixels('out/masks/0.png') > 0, shown > 0)
+
+
+def test_a_click_leaves_the_other_objects_of_a_better_teacher_alone():
+    found = Segmentation.of_classes((two_squares(0)[1] > 0).view(np.uint8), ONE_CLASS)
+    marked = Work([Piece('object', [middle(0, category)]) for category in (1, 2)])
+    tools = Tools(Shown(marked, found, is_kept=True))
+    tools.mark('object', np.array([middle(0, 1)]) + 3)
+    remade, kept = sorted(tools.result()[0].pieces, key=lambda piece: piece.mask is not None)
+    assert (len(remade.clicks), remade.mask) == (2, None)
+    assert np.array_equal(kept.mask.to_mask(found.size), two_squares(0)[1] == 2)
 
 
 def test_the_teacher_proposes_but_not_under_the_cursor_and_label_shares_it():
@@ -140,7 +168,7 @@ def test_a_second_tab_cannot_overwrite_and_other_sites_get_nothing():
         for bad in ({'path': []}, {'path': 'x'}, {'label': 'eel'}, {'radius': 1e9}, {'what': 1}):
             assert client.act(0, 'brush', **DAB | bad)['code'] in (400, 422)
         with pytest.raises(InputError, match='another mmseg-see command'):
-            apis.label('photos', None, 'out')
+            apis.label('photos/0.png', None, 'out')
 
 
 def test_a_killed_command_has_lost_nothing():

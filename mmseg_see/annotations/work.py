@@ -102,7 +102,7 @@ class Work:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> 'Work':
         pieces = [Piece(**_with_regions(piece)) for piece in stored['pieces']]
-        return cls(**_with_regions(stored) | {'pieces': pieces})
+        return cls(**_with_regions(stored | {'pieces': pieces}))
 
 
 def _to_json(item: Piece | Work) -> dict[str, Any]:

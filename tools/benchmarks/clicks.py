@@ -104,7 +104,8 @@ def _stock_curves(samples: list[Sample], truths: dict[str, np.ndarray]) -> Itera
     model, torch_options = model.to(DEVICE), {'return_tensors': 'pt'}
     for sample in samples:
         truth, image = truths[sample.name], Image.fromarray(sample.read_image())
-        mask, ious, points, previous = np.zeros_like(truth), [0.0], [], None
+        mask, ious, previous = np.zeros_like(truth), [0.0], None
+        points: list[list[int]] = []
         with torch.inference_mode():
             inputs = processor(images=image, **torch_options).to(DEVICE)
             embeddings, sizes = model.get_image_embeddings(inputs.pixel_values), [truth.shape]

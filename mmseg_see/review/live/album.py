@@ -53,7 +53,7 @@ class Album:
     def row(self, index: int) -> Row | None:
         name = self.samples[index].name
         record = self.results.records.get(name)
-        return self.ratings.get(name) or (record and record.row)
+        return self.ratings.get(name) or (record.row if record else None)
 
     def keeps_stored_mask(self, index: int) -> bool:
         """Whether `label` or `fit` knew more of it: a trained model, or annotations not given."""
@@ -177,4 +177,4 @@ class Album:
 
     def _made_from(self, name: str) -> str | None:
         record = self.results.records.get(name)
-        return record and record.made_from
+        return record.made_from if record else None

@@ -1,7 +1,7 @@
 """The labeller as a review uses it. Only this part needs torch, which takes seconds to import."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +12,15 @@ from ...annotations.work import Work
 from ...outputs.labels import finished_row, rated_row
 from ...outputs.records import Row
 from ...outputs.results import TEACHER_FILE
+from ...pseudo_labels.asking import Interview
 from ...pseudo_labels.batches import label_samples, photo_of
 from ...pseudo_labels.embedder import Embedder
+from ...pseudo_labels.guesses import Guess
 from ...pseudo_labels.labeller import Labeller
 from ...pseudo_labels.outlines import outline
 from ...pseudo_labels.photo import Photo
 from ...pseudo_labels.settings import LabelSettings
+from ...pseudo_labels.targets import Target
 from ...quick_teacher.methods import Basis, Method, rate
 from ...quick_teacher.stored import Stored, method_of, recipe_of
 from ...sam import Prompt
@@ -78,8 +81,8 @@ class Engine:
                 self.basis.features.of(photo)
             return None
         ((_, _, result, *_),) = label_samples(labeller, [found], size, teacher)
-        area = float(np.mean(result.label.decided() > 0))
-        return rated_row(found, rate(result, self.settings, empty_share), area)
+        share = float(np.mean(result.label.decided() > 0))
+        return rated_row(found, rate(result, self.settings, empty_share), share)
 
 
 class Sitting:
@@ -99,21 +102,34 @@ class Sitting:
             self.engine.sam.decode(embeddings[:1], [Prompt(np.full((1, 2), 0.5))])
             self.engine.is_warm = True
 
-    def label(self, sample: Sample, annotation: Annotation, work: Work, in_a_hurry: bool) -> Shown:
-        """What `label` would make of it. In a hurry, no window is encoded."""
-        labeller, sam = self.method.labeller, self.engine.sam
-        assert isinstance(labeller, Labeller)
-        embedder = Embedder(sam.in_a_hurry() if in_a_hurry else sam, labeller.embedder.cache)
-        labeller, is_draft = replace(labeller, embedder=embedder), False
-        given = self.photo, annotation, self.method.size, self.coarse
-        try:
-            result = labeller.label(*given, np.random.default_rng([0, int(sample.key, 16)]))
-        except NotEncoded:
-            result, is_draft = replace(labeller, zoom=None).label(*given), True
+    def label(
+        self, sample: Sample, annotation: Annotation, work: Work, may_encode: Callable[[], bool]
+    ) -> Shown:
+        """What `label` would make of it; or a draft, if a window may not be encoded."""
+        usual = self.method.labeller
+        assert isinstance(usual, Labeller)
+        embedder = Embedder(self.engine.sam.encoding_while(may_encode), usual.embedder.cache)
+        labeller = replace(_Drafting(**vars(usual)), embedder=embedder)
+        rng = np.random.default_rng([0, int(sample.key, 16)])
+        result = labeller.label(self.photo, annotation, self.method.size, self.coarse, rng)
         rated = rate(result, self.engine.settings, self.engine.empty_share)
         found = outline(result, sample.size, sample.classes, rated.trust_by_guess)
         row = rated_row(sample, rated, found.area)
-        return Shown(work, found, row, rated.uncertainty, is_draft)
+        return Shown(work, found, row, rated.uncertainty, bool(labeller.drafted))
+
+
+@dataclass(frozen=True)
+class _Drafting(Labeller):
+    """An object whose window is not encoded makes do with the whole image. No other does."""
+
+    drafted: list[Target] = field(default_factory=list)
+
+    def _guess(self, target: Target, interview: Interview) -> Guess | None:
+        try:
+            return super()._guess(target, interview)
+        except NotEncoded:
+            self.drafted.append(target)
+            return interview.ask(target)
 
 
 def _inspected(sample: Sample) -> Sample | str:

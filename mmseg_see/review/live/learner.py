@@ -30,7 +30,7 @@ class Learner:
         if engine.stored:  # what was reviewed after its last fit
             known = set(engine.stored.images)
             album.touched |= {i for i in album.annotated if album.samples[i].name not in known}
-        elif not album.is_trained:
+        else:
             album.touched |= album.annotated
 
         self._count_empty()

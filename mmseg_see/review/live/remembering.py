@@ -5,7 +5,7 @@ import pickle
 import threading
 import zlib
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ class RememberingSam:
     """Stands in for ``Sam``."""
 
     def __init__(self, sam: Sam) -> None:
-        self._sam, self._may_encode = sam, True
+        self._sam, self._may_encode = sam, lambda: True
         self._answers: OrderedDict[tuple, tuple[torch.Tensor, ...]] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -38,14 +38,14 @@ class RememberingSam:
     def __str__(self) -> str:
         return str(self._sam)
 
-    def in_a_hurry(self) -> 'RememberingSam':
-        """With the same memory. It raises ``NotEncoded`` where this one would encode."""
-        hurried = copy.copy(self)
-        hurried._may_encode = False
-        return hurried
+    def encoding_while(self, may_encode: Callable[[], bool]) -> 'RememberingSam':
+        """With the same memory. Otherwise it raises ``NotEncoded`` where this one would encode."""
+        limited = copy.copy(self)
+        limited._may_encode = may_encode
+        return limited
 
     def fit(self, image: np.ndarray) -> np.ndarray:
-        if not self._may_encode:
+        if not self._may_encode():
             raise NotEncoded
         return self._sam.fit(image)
 

@@ -42,27 +42,33 @@ class Service:
         self.address = f'http://127.0.0.1:{listener.getsockname()[1]}/'
         self._run, self._stop = secrets.token_hex(8), threading.Event()
         self._worker: Worker | None = None
-        logging.getLogger('waitress.queue').setLevel(logging.ERROR)
+        self._hiring = threading.Lock()
+        logging.getLogger('waitress').setLevel(logging.ERROR)
         app = build_app(self.session, self._state)
         self._sockets: dict = {}
         self._server: Any = create_server(
             app, self._sockets, sockets=[listener], threads=8, max_request_body_size=2**21
         )
         self._serving = threading.Thread(target=self._server.run, daemon=True)
+        self._learning = threading.Thread(target=self._behind, daemon=True)
 
     def __enter__(self) -> 'Service':
         self._serving.start()
-        threading.Thread(target=self._behind, daemon=True).start()
+        self._learning.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop.set()
-        if self._worker:
-            self._worker.close()
-        self._server.task_dispatcher.shutdown()
+        """Wait for every thread, since torch aborts the process if one is still inside it."""
+        with self._hiring:
+            self._stop.set()
+            if self._worker:
+                self._worker.close()
+        self._server.task_dispatcher.shutdown(timeout=0)
+        self.session.close()
+        self._server.task_dispatcher.shutdown(timeout=60)
         self._server.trigger.pull_trigger(lambda: wasyncore.close_all(self._sockets))
         self._serving.join()
-        self.session.close()
+        self._learning.join()
 
     def wait(self) -> None:
         """Until Ctrl+C, or raise what kept the models from loading."""
@@ -101,7 +107,10 @@ class Service:
                 logger.warning(f'The quick teacher has stopped learning: {error}')
 
     def _call(self, method: str, *arguments: Any) -> Any:
-        if self._worker is None:
-            engine = self.session.engine.result()
-            self._worker = Worker((engine.settings, engine.device))
+        with self._hiring:
+            if self._stop.is_set():
+                raise RuntimeError('the review has stopped')
+            if self._worker is None:
+                engine = self.session.engine.result()
+                self._worker = Worker((engine.settings, engine.device))
         return self._worker(method, *arguments)

@@ -75,6 +75,9 @@ class Session:
 
     def close(self) -> None:
         self._wanted = ()
+        with self._lock:
+            for sheet in self._sheets.values():
+                sheet.is_closed = True
         self._ahead.shutdown(cancel_futures=True)
 
     def _with_newest_teacher(self, index: int) -> Sheet:

@@ -38,7 +38,8 @@ class Sheet:
         self.first: Segmentation | None = None  # before the user changed anything
         self._recent: deque[Shown] = deque(maxlen=4)
         self._sitting: Sitting | None = None
-        self._seating = threading.Lock()
+        self._seating, self._refining = threading.Lock(), threading.Lock()
+        self.is_closed = False
         self._last: Shown | None = None
         self._teacher: object = None
         self._overview: bytes | None = None
@@ -81,13 +82,26 @@ class Sheet:
         return self._overview
 
     def show(self, in_a_hurry: bool = True) -> Shown:
+        """In a hurry no window is encoded, so it may be a draft."""
+        if in_a_hurry:
+            return self._show(True)
+        with self._refining:  # two at once would encode the same windows
+            return self._show(False)
+
+    def _show(self, in_a_hurry: bool) -> Shown:
         with self.album.lock:
             revision, sample = self.album.revisions[self.index], self.sample()
         last = self._last
         is_current = last and (last.revision, last.found.class_names) == (revision, sample.classes)
         if last and is_current and (in_a_hurry or not last.is_draft):
             return last
-        shown = replace(self._make(sample, in_a_hurry), revision=revision)
+
+        def may_encode() -> bool:
+            return (
+                not (in_a_hurry or self.is_closed) and revision == self.album.revisions[self.index]
+            )
+
+        shown = replace(self._make(sample, may_encode), revision=revision)
         with self.album.lock:
             if revision == self.album.revisions[self.index]:
                 self._recent.append(shown)
@@ -96,7 +110,7 @@ class Sheet:
                     self.first = shown.found
         return shown
 
-    def _make(self, sample: Sample, in_a_hurry: bool) -> Shown:
+    def _make(self, sample: Sample, may_encode: Callable[[], bool]) -> Shown:
         annotation, saved = sample.read_annotation(), sample.reviewed
         sample = sample.described(annotation)
         is_touched = saved is not None and saved.work is not None
@@ -115,7 +129,7 @@ class Sheet:
             return stored
         if sample.supervision is Supervision.NONE and (is_touched or not self._has_teacher()):
             return Shown(work, Segmentation(sample.size, sample.classes))
-        return self.sitting().label(sample, annotation, work, in_a_hurry)
+        return self.sitting().label(sample, annotation, work, may_encode)
 
     def _has_teacher(self) -> bool:
         return self.album.has_teacher() and self._engine().method.teacher is not None
@@ -132,4 +146,5 @@ class Sheet:
         found, marks = results.read(name, sample.classes), annotation.draw_marks(sample.size)
         if np.any((marks != UNLABELLED) & ((marks > 0) != found.mask)):
             return None
-        return Shown(work, found, record.row, results.doubt_of(name))
+        is_kept = self.album.keeps_stored_mask(self.index)
+        return Shown(work, found, record.row, results.doubt_of(name), is_kept=is_kept)

@@ -20,6 +20,7 @@ class Shown:
     row: Row | None = None
     doubt: np.ndarray | None = None
     is_draft: bool = False  # a closer look would change it, but takes longer than a click may
+    is_kept: bool = False  # made by a better teacher than the review has
     revision: int = 0
     token: str = field(default_factory=lambda: secrets.token_hex(8))
 
@@ -39,7 +40,7 @@ class Shown:
         """One for each object, in their order, and then the marks that gave none.
 
         An object without marks was proposed. It keeps its mask, so that a click on another
-        does not make it vanish.
+        does not make it vanish. So does one that the review could not make as well again.
         """
         pairs = list(zip(self.work.pieces, self.owners, strict=True))
         pieces = [
@@ -47,6 +48,10 @@ class Shown:
             or Piece(self.label_of(item), mask=item.region)
             for index, item in enumerate(self.found.objects)
         ]
+        if self.is_kept:
+            pieces = [
+                replace(x, mask=y.region) for x, y in zip(pieces, self.found.objects, strict=True)
+            ]
         return pieces + [piece for piece, owner in pairs if owner is None]
 
 

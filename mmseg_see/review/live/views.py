@@ -23,6 +23,8 @@ def view_of(sheet: Sheet, shown: Shown, piece: int | None = None) -> dict[str, A
         'token': shown.token,
         'revision': shown.revision,
         'is_draft': shown.is_draft,
-        'selected': shown.owners[piece] if piece in range(len(shown.owners)) else None,
+        'selected': shown.owners[piece]
+        if piece is not None and piece < len(shown.owners)
+        else None,
         **album.can_travel(index),
     }

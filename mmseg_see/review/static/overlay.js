@@ -75,7 +75,7 @@ export function glowOf(picture) {
   const canvas = new OffscreenCanvas(picture.width, picture.height), pen = canvas.getContext('2d');
   pen.drawImage(picture, 0, 0);
   const image = pen.getImageData(0, 0, picture.width, picture.height), bytes = image.data;
-  for (let i = 0; i < bytes.length; i += 4) bytes.set([255, 60 + 0.7 * bytes[i], 0, 0.8 * bytes[i]], i);
+  for (let i = 0; i < bytes.length; i += 4) bytes.set([255, 90, 0, 0.55 * bytes[i]], i);
   pen.putImageData(image, 0, 0);
   return canvas;
 }

@@ -28,6 +28,8 @@ export function showObjects(viewer, select) {
     const quiet = element('span', { className: 'quiet' }, note);
     return entry(item.label, viewer.classes, index === viewer.selected, () => select(index), quiet);
   }));
+  const chosen = $('objects').children[viewer.selected], list = $('objects');
+  if (chosen) list.scrollTop = chosen.offsetTop - list.offsetTop - (list.clientHeight - chosen.offsetHeight) / 2;
   if (!objects.length) $('objects').append(element('p', { className: 'quiet' }, 'None'));
 }
 
