@@ -21,7 +21,6 @@ from torch.nn.utils.rnn import pad_sequence
 
 from mmseg_see.annotations import ReadOptions, Sample, survey
 from mmseg_see.apis.configs import label_settings
-from mmseg_see.apis.relabelling import LABEL_SIZE
 from mmseg_see.cli.process import reuse_freed_memory
 from mmseg_see.pseudo_labels import selection, trust, windows
 from mmseg_see.pseudo_labels.batches import Outcome, label_samples
@@ -29,6 +28,7 @@ from mmseg_see.pseudo_labels.constants import MERIT
 from mmseg_see.pseudo_labels.guesses import Guess
 from mmseg_see.pseudo_labels.labeller import Labeller
 from mmseg_see.quick_teacher.features import Features
+from mmseg_see.quick_teacher.methods import LABEL_SIZE
 from mmseg_see.quick_teacher.study import study
 from mmseg_see.utils.images import resize_labels
 
