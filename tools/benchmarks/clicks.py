@@ -13,18 +13,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from PIL import Image
 
 from mmseg_see.annotations import ReadOptions, Sample
+from mmseg_see.annotations.record import to_points
 from mmseg_see.apis.numbering import Inputs
 from mmseg_see.apis.reviewing import serving
 from mmseg_see.evaluation.measures import mask_iou
+from mmseg_see.pseudo_labels.batches import photo_of
+from mmseg_see.pseudo_labels.views import View
 from mmseg_see.review.live.actions import Action
 from mmseg_see.review.live.service import Service
+from mmseg_see.sam import Prompt
+from mmseg_see.utils.images import resize
 
-from .common import DEVICE, load, row, table, true_masks
+from .common import load, row, table, true_masks
 from .corrections import amid
+from .labels import StockSam
 
 GOAL, MISSES, MOST_CLICKS = 0.85, 0.3, 8
 
@@ -96,33 +100,23 @@ class Reviewer:
 
 
 def _stock_curves(samples: list[Sample], truths: dict[str, np.ndarray]) -> Iterator[list[float]]:
-    """Each image's IoU after each click, with transformers' SAM 2.1 tiny as on its model card."""
-    from transformers import Sam2Model, Sam2Processor
+    """Each image's IoU after each click, as SAM is meant to be used.
 
-    name = 'facebook/sam2.1-hiera-tiny'
-    model, processor = Sam2Model.from_pretrained(name), Sam2Processor.from_pretrained(name)
-    model, torch_options = model.to(DEVICE), {'return_tensors': 'pt'}
+    The first click takes the best scored of three masks. Later ones send the last mask along.
+    """
+    embedder = StockSam().embedder
     for sample in samples:
-        truth, image = truths[sample.name], Image.fromarray(sample.read_image())
+        truth, embeddings = truths[sample.name], embedder.embed(photo_of(sample), [View()])
         mask, ious, previous = np.zeros_like(truth), [0.0], None
-        points: list[list[int]] = []
-        with torch.inference_mode():
-            inputs = processor(images=image, **torch_options).to(DEVICE)
-            embeddings, sizes = model.get_image_embeddings(inputs.pixel_values), [truth.shape]
-            while ious[-1] < GOAL and len(points) < MOST_CLICKS:
-                points.append(list(amid(mask != truth)))
-                labels = [int(truth[y, x]) for x, y in points]
-                prompts = {'input_points': [[points]], 'input_labels': [[labels]]}
-                prompts = processor(**prompts, original_sizes=sizes, **torch_options).to(DEVICE)
-                answer = model(
-                    **{key: prompts[key] for key in ('input_points', 'input_labels')},
-                    input_masks=previous,
-                    image_embeddings=embeddings,
-                    multimask_output=previous is None,
-                )
-                previous = answer.pred_masks[:, :, answer.iou_scores.argmax()]
-                (masks,) = processor.post_process_masks(previous[:, :, None].cpu(), sizes)
-                ious.append(mask_iou(mask := masks[0, 0].numpy(), truth))
+        clicks: tuple[list, list] = ([], [])  # on the object, and on the background
+        while ious[-1] < GOAL and len(ious) <= MOST_CLICKS:
+            x, y = amid(mask != truth)
+            clicks[not truth[y, x]].append((y, x))
+            on_object, elsewhere = (to_points(np.array(x), sample.size) for x in clicks)
+            prompt = Prompt(on_object, elsewhere, mask=previous)
+            (logits,), (scores,) = embedder.model.decode(embeddings, [prompt])
+            previous = logits[1 + scores[1:].argmax() if previous is None else 0].cpu().numpy()
+            ious.append(mask_iou(mask := resize(previous, sample.size) > 0, truth))
         yield ious[1:]
 
 
