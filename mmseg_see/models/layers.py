@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch.nn.functional as F
+from mmcv.cnn import ConvModule
 from torch import Tensor, nn
 
 Config = dict[str, Any]
@@ -14,6 +15,18 @@ def resize_to(x: Tensor, size: Sequence[int], align_corners: bool = False) -> Te
     if tuple(x.shape[-2:]) == tuple(size):
         return x
     return F.interpolate(x, tuple(size), mode='bilinear', align_corners=align_corners)
+
+
+def init_by_fan_in(network: nn.Module) -> None:
+    """Give each ``ConvModule`` torch's own initial weights in place of MMCV's.
+
+    MMCV scales them by the outputs, so a layer from 2048 channels to 64 starts 14 times
+    as large. Before a norm only the direction counts, and Adam's steps of a fixed
+    length turn it 14 times as slowly.
+    """
+    for module in network.modules():
+        if isinstance(module, ConvModule):
+            module.conv.reset_parameters()
 
 
 class ChannelAttention(nn.Module):

@@ -12,7 +12,7 @@ from mmseg.utils import SampleList
 from torch import Tensor, nn
 
 from ...utils.logits import class_logits, object_log_odds
-from ..layers import BATCH_NORM, ChannelAttention, Config, resize_to
+from ..layers import BATCH_NORM, ChannelAttention, Config, init_by_fan_in, resize_to
 from ..losses.targets import Targets
 
 
@@ -116,6 +116,7 @@ class ReverseAttentionHead(BaseDecodeHead):
         self.refine = nn.ModuleList(
             ReverseAttention(channels, self.out_channels, self.norm_cfg) for _ in levels
         )
+        init_by_fan_in(self)
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
         """The finest logits, as every MMSeg head returns."""

@@ -9,7 +9,7 @@ from mmseg.registry import MODELS
 from torch import Tensor, nn
 
 from ...utils.errors import InputError
-from ..layers import BATCH_NORM, ChannelAttention, Config, resize_to
+from ..layers import BATCH_NORM, ChannelAttention, Config, init_by_fan_in, resize_to
 from .grouping import HybridGrouping
 from .rnet import RNet
 
@@ -81,6 +81,7 @@ class HGFGNeck(BaseModule):
         self.fuse = nn.ModuleList(
             ConvModule(2 * channels, channels, 1, norm_cfg=norm_cfg) for _ in finer
         )
+        init_by_fan_in(self)
 
     def forward(self, inputs: Sequence[Tensor]) -> tuple[Tensor, ...]:
         if (found := [x.shape[1] for x in inputs]) != self.in_channels:
