@@ -45,49 +45,49 @@ class BatchMaskDecoder(nn.Module):
             sparse: (N, T, 256) prompt tokens.
             present: (N, T), false for tokens that only pad the batch.
         """
-        start = torch.cat([self.output_tokens.expand(len(image), -1, -1), sparse], 1)
+        # As in SAM's two-way transformer, the tokens are queries and the image is keys.
+        query_pe = torch.cat([self.output_tokens.expand(len(image), -1, -1), sparse], 1)
         visible = F.pad(present, (len(self.output_tokens), 0), value=True)
         transformer = self.stock.transformer
-        tokens = start
+        queries, keys = query_pe, image
         for layer in transformer.layers:
-            first = layer.skip_first_layer_pe
-            own = layer.self_attn
-            placed = tokens if first else tokens + start
-            heard = _attend(
-                own, own.q_proj(placed), own.k_proj(placed), own.v_proj(tokens), visible
-            )
-            tokens = layer.norm1(heard if first else tokens + heard)
-            seen = self._look(layer.cross_attn_token_to_image, tokens + start, image)
-            tokens = layer.norm2(tokens + seen)
-            tokens = layer.norm3(tokens + layer.mlp(tokens))
-            back = layer.cross_attn_image_to_token
-            told = _attend(
-                back,
-                self._project_placed(back.q_proj, image),
-                back.k_proj(tokens + start),
-                back.v_proj(tokens),
-                visible,
-            )
-            image = layer.norm4(told.add_(image))
-        seen = self._look(transformer.final_attn_token_to_image, tokens + start, image)
-        tokens = transformer.norm_final_attn(tokens + seen)
-        heads = enumerate(self.stock.output_hypernetworks_mlps, start=1)
-        kernels = torch.stack([head(tokens[:, index]) for index, head in heads], 1)
-        scores = self.stock.iou_prediction_head(tokens[:, 0])
-        return self._paint(image, skips, kernels), scores
+            # Self attention
+            attn, skip_pe = layer.self_attn, layer.skip_first_layer_pe
+            q = queries if skip_pe else queries + query_pe
+            attn_out = _attend(attn, attn.q_proj(q), attn.k_proj(q), attn.v_proj(queries), visible)
+            queries = layer.norm1(attn_out if skip_pe else queries + attn_out)
 
-    def _project_placed(self, layer: nn.Linear, image: Tensor) -> Tensor:
+            # Tokens attend to the image; then the MLP
+            attn = layer.cross_attn_token_to_image
+            queries = layer.norm2(queries + self._token_to_image(attn, queries + query_pe, keys))
+            queries = layer.norm3(queries + layer.mlp(queries))
+
+            # The image attends to the tokens
+            attn = layer.cross_attn_image_to_token
+            q, k = self._project_with_pe(attn.q_proj, keys), attn.k_proj(queries + query_pe)
+            attn_out = _attend(attn, q, k, attn.v_proj(queries), visible)
+            keys = layer.norm4(attn_out.add_(keys))
+
+        attn = transformer.final_attn_token_to_image
+        attn_out = self._token_to_image(attn, queries + query_pe, keys)
+        queries = transformer.norm_final_attn(queries + attn_out)
+        mlps = enumerate(self.stock.output_hypernetworks_mlps, start=1)
+        hyper_in = torch.stack([mlp(queries[:, index]) for index, mlp in mlps], 1)
+        iou_pred = self.stock.iou_prediction_head(queries[:, 0])
+        return self._predict_masks(keys, skips, hyper_in), iou_pred
+
+    def _project_with_pe(self, layer: nn.Linear, image: Tensor) -> Tensor:
         """``layer(image + positions)``; the positions' share never changes."""
         if layer not in self._projected_positions:
             self._projected_positions[layer] = layer(self.image_positions)
         return linear(image, layer.weight).add_(self._projected_positions[layer])
 
-    def _look(self, layer: Attention, tokens: Tensor, image: Tensor) -> Tensor:
-        key = self._project_placed(layer.k_proj, image)
+    def _token_to_image(self, layer: Attention, tokens: Tensor, image: Tensor) -> Tensor:
+        key = self._project_with_pe(layer.k_proj, image)
         return _attend(layer, layer.q_proj(tokens), key, layer.v_proj(image))
 
-    def _paint(self, image: Tensor, skips: Sequence[Tensor], kernels: Tensor) -> Tensor:
-        """Upscale twice and apply each mask's kernel.
+    def _predict_masks(self, image: Tensor, skips: Sequence[Tensor], hyper_in: Tensor) -> Tensor:
+        """Upscale twice and apply each mask's kernel, from ``hyper_in`` (N, 4, 32).
 
         A 2x2 transposed convolution is a linear layer to four sub-pixels. These
         stay beside their token until only the four mask channels are left to move.
@@ -102,7 +102,7 @@ class BatchMaskDecoder(nn.Module):
         if skips:
             skip = skips[1].view(count, side, 2, 2, side, 2, 2, -1)
             x += skip.permute(0, 1, 4, 2, 5, 3, 6, 7)
-        logits = kernels @ F.gelu(x).flatten(1, -2).transpose(1, 2)
+        logits = hyper_in @ F.gelu(x).flatten(1, -2).transpose(1, 2)
         logits = logits.view(count, -1, side, side, 2, 2, 2, 2)
         return logits.permute(0, 1, 2, 4, 6, 3, 5, 7).reshape(count, 4, 4 * side, -1)
 

@@ -47,6 +47,7 @@ class HieraEncoder(nn.Module):
                 'from the same SAM 2.1 model.'
             ) from error
         self.hiera = vision.backbone.requires_grad_(False)
+        # A private method: requirements/stack.txt bounds transformers for its sake.
         positions = self.hiera._get_pos_embed((size // 4, size // 4))
         self.register_buffer('positions', positions.contiguous())
         for block in self.hiera.blocks:
