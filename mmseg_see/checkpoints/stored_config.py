@@ -55,6 +55,8 @@ def without_weights(config: Any) -> Any:
     kept = {k: without_weights(v) for k, v in config.items() if k not in LOADS_WEIGHTS}
     if 'timm' in str(config.get('type')).lower():  # these default to downloading
         kept['pretrained'] = False
+    if config.get('type') == 'SAMAdapterBackbone':
+        kept['model'] = None
     return kept
 
 

@@ -69,6 +69,7 @@ class ViTEncoder(nn.Module):
                     block for block, t in enumerate(tables) if len(t) != 2 * WINDOW - 1
                 ],
             )
+        self.vit.pos_embed = nn.Parameter(state['pos_embed'])  # a trained one has its own size
         self.vit.load_state_dict(state, assign=True)
         positions = self.vit.pos_embed.data.permute(0, 3, 1, 2)
         if positions.shape[-1] != size // 16:
