@@ -6,6 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from helpers import tiny_config
+from mmcv.cnn import ConvModule
 from mmengine.registry import init_default_scope
 from mmseg.registry import MODELS
 
@@ -140,6 +141,14 @@ def test_every_parameter_gets_a_gradient_at_batch_size_one(settings):
     head = ReverseAttentionHead([8, 8, 8, 8, 10], 8)
     head(neck(pyramid(batch=1))).sum().backward()
     assert all(p.grad is not None for module in (neck, head) for p in module.parameters())
+
+
+def test_convolutions_start_at_the_scale_of_their_inputs():
+    """MMCV's rule would make ASPP's image-level branch drown the others."""
+    for network in (HGFGNeck([64, 512], 16), ReverseAttentionHead([16, 512], 16)):
+        network.init_weights()
+        for conv in (m.conv for m in network.modules() if isinstance(m, ConvModule)):
+            assert conv.weight[0].numel() * conv.weight.detach().var() == pytest.approx(1 / 3, 0.2)
 
 
 def test_wrong_channels_are_named():

@@ -1,5 +1,6 @@
 """SEE under the Runner, with real SAM."""
 
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -9,10 +10,11 @@ import pytest
 import torch
 from helpers import (
     HOOK,
-    TINY_MODEL,
+    SAM,
     assert_same_run,
     load,
     passes,
+    rectangle,
     save,
     scalars,
     tiny_config,
@@ -23,9 +25,15 @@ from mmengine.runner import Runner
 from PIL import Image
 
 from mmseg_see import apis
+from mmseg_see.checkpoints.format import read_checkpoint
+from mmseg_see.datasets import SEEDataset
+from mmseg_see.engine import PseudoLabelHook, estimate
+from mmseg_see.evaluation.measures import mask_iou
 from mmseg_see.pseudo_labels.store import LabelStore
 from mmseg_see.sam import Sam
+from mmseg_see.sam.cache import PackedEmbedding
 from mmseg_see.utils.errors import InputError, TrainingError
+from mmseg_see.utils.images import read_rgb
 
 
 def runner_for(data, work_dir, options=None):
@@ -189,6 +197,60 @@ def test_an_iteration_loop_labels_and_resumes(data, tmp_path):
     assert passes(tmp_path) == [(0, 8), (2, 8), (4, 8)]
 
 
+@pytest.mark.parametrize('sampler', ['InfiniteSampler', 'DefaultSampler'])
+def test_an_iteration_loop_goes_on_without_loading_what_it_has_seen(
+    data, tmp_path, monkeypatch, sampler
+):
+    def loaded_by(steps, folder, resume=False):
+        loaded.clear()
+        options['train_cfg'] = {'_delete_': True, 'type': 'IterBasedTrainLoop', 'max_iters': steps}
+        train_tiny(data, tmp_path / folder, options, resume=resume)
+        return loaded[1:]  # the first is for the check of the network
+
+    loaded, stock = [], SEEDataset.__getitem__
+    monkeypatch.setattr(SEEDataset, '__getitem__', lambda s, i: loaded.append(i) or stock(s, i))
+    monkeypatch.setattr('mmengine.runner.loops.time.sleep', lambda _: None)  # between epochs
+    options = {
+        HOOK: None,
+        'train_dataloader': {'sampler': {'type': sampler}, 'batch_sampler': None},
+        'log_processor.by_epoch': False,
+        'default_hooks.checkpoint': {'by_epoch': False, 'interval': 2},
+    }
+    whole = loaded_by(3, 'whole')
+    options['load_from'] = str(tmp_path / 'whole/iter_2.pth')
+    assert loaded_by(3, 'resumed', resume=True) == whole[8:] != whole[:4]
+
+
+def test_pseudo_labels_teach_what_the_scribbles_alone_do_not(tmp_path):
+    """With the paper's selector and bounds, and scored on unseen images."""
+
+    def square(seed):
+        rng = np.random.default_rng(seed)
+        top, left = rng.integers(8, 30), rng.integers(8, 56)
+        mask = rectangle((64, 96), (top, top + 28), (left, left + 32))
+        image = np.where(mask[..., None], (190, 80, 70), 120) + rng.integers(-10, 10, (64, 96, 3))
+        scribbles = np.zeros((64, 96), np.uint8)
+        scribbles[2:4, 5:90], scribbles[top + 13 : top + 15, left + 12 : left + 20] = 2, 1
+        return image.astype(np.uint8), mask, scribbles
+
+    def iou(name, options):
+        options |= {'train_cfg.max_epochs': 24, 'default_hooks.checkpoint.interval': 24}
+        last = train_tiny(tmp_path, tmp_path / name, options | {'optim_wrapper.optimizer.lr': 0.01})
+        predict, unseen = apis.Predictor(last), map(square, range(10, 18))
+        return np.mean([mask_iou(predict(x).probability > 0.5, mask) for x, mask, _ in unseen])
+
+    for index, (image, _, scribbles) in enumerate(map(square, range(4))):
+        save(tmp_path / f'train/images/{index}.png', image)
+        save(tmp_path / f'train/scribbles/{index}.png', scribbles)
+    paper = {
+        'selector.rule': 'sam',
+        'judge': {'tau_a': 0.1, 'tau_r': 0.5},
+        HOOK: {'burn_in': 15, 'interval': 15},
+    }
+    assert iou('see', paper) > iou('scribbles', {HOOK: None}) + 0.3
+    assert passes(tmp_path / 'see') == [(0, 4), (15, 4)]
+
+
 def test_semi_supervised_labels_only_the_unlabelled_after_the_burn_in(data, tmp_path):
     options = {
         'train_dataloader.dataset': {'annotations': 'masks', 'labelled_fraction': 0.25},
@@ -234,7 +296,8 @@ def test_a_nan_loss_stops_before_it_is_saved(data, tmp_path):
 
 def test_fits_config_tests_its_model(data, tmp_path):
     def fit(out, **arguments):
-        options = TINY_MODEL | {HOOK: None, 'model.segmentor.neck.scales': [1] * 4}
+        tiny = tiny_config(data).model.segmentor.to_dict()
+        options = {HOOK: None, 'model.segmentor': {'_delete_': True, **tiny}}
         train = data / 'train/images', data / 'train/scribbles'
         apis.fit(*train, tmp_path / out, epochs=1, size=56, options=options, **arguments)
         return tmp_path / out / 'config.py', tmp_path / 'plain/model.pth', tmp_path / 'work'
@@ -258,6 +321,57 @@ def test_bad_data_is_refused_before_sam_starts(data, tmp_path):
     (broken / 'train/images/007.png').write_bytes(b'')
     with pytest.raises(InputError, match=r'007\.png'):
         train_tiny(broken, tmp_path, {f'{HOOK}.sam.model': 'absent.pth'})
+
+
+@pytest.mark.parametrize(
+    ('part', 'channels', 'message'),
+    [
+        ('neck', [8, 16, 32, 65], r'the backbone gives \[8, 16, 32, 64\]'),
+        ('decode_head', [8, 8, 8, 8, 65], r'decode_head does not run.*\[8, 8, 8, 8, 64\]'),
+    ],
+)
+def test_wrong_channels_are_found_before_sam_starts(data, tmp_path, part, channels, message):
+    options = {f'model.segmentor.{part}.in_channels': channels, 'sam.model': 'absent.pth'}
+    with pytest.raises(InputError, match=message):
+        train_tiny(data, tmp_path, options)
+
+
+def test_a_long_run_says_what_it_will_cost_before_sam_starts(data, tmp_path, monkeypatch):
+    def stop(*_):
+        raise TrainingError
+
+    def expectation(folder, options):
+        with pytest.raises(TrainingError):
+            train_tiny(data, tmp_path / folder, {'train_cfg.max_epochs': 50} | options)
+        (log,) = tmp_path.glob(f'{folder}/*/*.log')
+        return ''.join(re.findall('Expect .*', log.read_text()))
+
+    monkeypatch.setattr(PseudoLabelHook, 'before_train', stop)
+    monkeypatch.setattr(estimate, 'gigabytes', lambda size: f'{size} bytes')
+    options = {'cache': {'folder': str(tmp_path / 'cache'), 'max_gb': 1e-6}}
+    found = re.fullmatch(
+        r'Expect about \d+ \w+ for 100 steps on the \w+, .* and (\d+) bytes more in the cache. '
+        r'Raise cache.max_gb.*',
+        expectation('cold', options),
+    )
+    sam = Sam(**SAM)
+    each = PackedEmbedding.pack(sam.encode([read_rgb(data / 'train/images/000.png')])[0]).to_bytes()
+    assert int(found[1]) == 8 * 2 * len(each)
+    assert not expectation('quiet', {'log_level': 'WARNING'})
+
+
+def test_init_cfg_reads_weights_as_data(run, data, tmp_path, monkeypatch):
+    stored = load(run / 'epoch_3.pth')['state_dict']['student.backbone.conv1.weight']
+    monkeypatch.delattr(torch, 'load')
+    start = {'type': 'Pretrained', 'checkpoint': str(run / 'epoch_3.pth')}
+    options = {
+        HOOK: None,
+        'model.segmentor.backbone.init_cfg': start | {'prefix': 'student.backbone.'},
+        'optim_wrapper.optimizer.lr': 0,
+        'train_cfg.max_epochs': 1,
+    }
+    state = read_checkpoint(train_tiny(data, tmp_path, options))['state_dict']
+    assert torch.equal(state['student.backbone.conv1.weight'], stored)
 
 
 def test_a_misspelt_setting_is_refused(data, tmp_path):

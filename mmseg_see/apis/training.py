@@ -16,6 +16,7 @@ from ..checkpoints.format import read_checkpoint
 from ..checkpoints.stored_config import read_setting
 from ..checkpoints.trained import resize_step
 from ..engine.checkpoint_hook import last_checkpoint
+from ..engine.preflight_hook import PreflightHook
 from ..engine.ranks import is_first_rank, joined_ranks
 from ..engine.runner import SafeRunner, running_on
 from ..outputs.folder import locked
@@ -69,7 +70,9 @@ def train(
     with ExitStack() as stack:
         if is_first_rank(launcher):
             stack.enter_context(locked(folder))
-        stack.enter_context(_runner(cfg, device)).train()
+        runner = stack.enter_context(_runner(cfg, device))
+        runner.register_hook(PreflightHook())
+        runner.train()
     return last_checkpoint(folder)
 
 

@@ -11,7 +11,7 @@ from mmengine.runner import Runner
 from mmseg.registry import HOOKS
 
 from ..utils.errors import TrainingError
-from .access import counts_iterations, require_matching_classes, restart_loader
+from .access import require_matching_classes, restart_loader
 
 
 @HOOKS.register_module()
@@ -32,8 +32,7 @@ class EpochSeedHook(DistSamplerSeedHook):
             seed_with(seed)
         # torch then seeds the new workers from its own stream.
         runner.train_dataloader.worker_init_fn = None
-        if not counts_iterations(runner) or runner.iter == 0:
-            restart_loader(runner)
+        restart_loader(runner)
 
 
 @HOOKS.register_module()

@@ -9,13 +9,14 @@ from urllib.parse import urlparse
 
 import mmengine.device.utils
 import torch
+from mmengine.config import Config
 from mmengine.model import is_model_wrapper
 from mmengine.runner import BaseLoop, CheckpointLoader, IterBasedTrainLoop, Runner
 
 from ..checkpoints.format import read_checkpoint
 from ..checkpoints.trained import require_finite
 
-SCHEME = 'see-checkpoint://'
+WEB = ('http://', 'https://')
 
 
 class SafeRunner(Runner):
@@ -23,12 +24,17 @@ class SafeRunner(Runner):
 
     model: Any
 
+    @classmethod
+    def from_cfg(cls, cfg: Config) -> 'SafeRunner':
+        return super().from_cfg(_FormattedOnce(cfg._cfg_dict, cfg.text, cfg.filename))
+
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        filename = str(filename)
-        if filename.startswith(('http://', 'https://')):
-            filename = str(_downloaded(filename))
-        name = filename if '://' in filename else SCHEME + filename
-        return super().load_checkpoint(name, *args, **kwargs)
+        with _reading_as_data():
+            return super().load_checkpoint(str(filename), *args, **kwargs)
+
+    def _init_model_weights(self) -> None:
+        with _reading_as_data():
+            super()._init_model_weights()
 
     def close(self) -> None:
         """Let go of workers and the process group now; a Runner is freed only much later."""
@@ -41,9 +47,30 @@ class SafeRunner(Runner):
             self.model = self.model.module
 
 
-@CheckpointLoader.register_scheme(prefixes=SCHEME, force=True)
-def _load_as_data(name: str, map_location: object = None) -> dict[str, Any]:
-    path = Path(name.removeprefix(SCHEME)).expanduser()
+class _FormattedOnce(Config):
+    """The Runner asks for its text four times and for each checkpoint, and yapf is slow."""
+
+    @property
+    def pretty_text(self) -> str:
+        known, settings = self.__dict__.setdefault('_texts', {}), repr(self._cfg_dict)
+        if settings not in known:
+            known[settings] = super().pretty_text
+        return known[settings]
+
+
+@contextmanager
+def _reading_as_data() -> Iterator[None]:
+    stock = CheckpointLoader._schemes
+    CheckpointLoader._schemes = stock | dict.fromkeys(('', *WEB), load_from_data)
+    try:
+        yield
+    finally:
+        CheckpointLoader._schemes = stock
+
+
+def load_from_data(name: str, map_location: object = None) -> dict[str, Any]:
+    """MMEngine logs the end of this function's name."""
+    path = _downloaded(name) if name.startswith(WEB) else Path(name).expanduser()
     checkpoint = read_checkpoint(path)
     require_finite(checkpoint.get('state_dict', checkpoint), path)
     if 'optimizer' in checkpoint:  # it keeps these tensors, which must outlive the mapped file
