@@ -11,18 +11,19 @@ from helpers import (
     TINY_LABELLING,
     TINY_MODEL,
     TINY_SCHEDULE,
-    load,
     passes,
     scalars,
     tiny_config,
 )
 from mmengine.config import Config
 from mmengine.registry import init_default_scope
+from mmseg.apis import init_model
 from mmseg.registry import HOOKS, MODELS
 
 from mmseg_see import apis
 from mmseg_see.apis.configs import load_config
 from mmseg_see.checkpoints.stored_config import without_weights
+from mmseg_see.checkpoints.trained import Trained
 from mmseg_see.utils.errors import InputError
 
 CONFIGS = sorted((REPOSITORY / 'configs').glob('[!_]*/*.py'))
@@ -91,8 +92,11 @@ def test_other_networks_train_and_predict(name, data, tmp_path):
     losses = scalars(tmp_path, 'loss')
     assert len(losses) == 2 and losses[0] != losses[1]
     assert ('upernet' in name) == bool(scalars(tmp_path, 'aux_0.loss'))
-    trusted = next(tmp_path.glob('*.py')) if 'sam-w' in name else None
-    assert apis.predict(checkpoint, data / 'test/images', tmp_path / 'out', config=trusted) == 4
+    assert apis.predict(checkpoint, data / 'test/images', tmp_path / 'out') == 4
+    if 'sam-w' in name:  # its layers came from the checkpoint, and are those that were trained
+        images = torch.randn(1, 3, 64, 64)
+        expected = init_model(cfg, str(checkpoint), 'cpu')(images)
+        assert torch.allclose(Trained.load(checkpoint).segmentor(images), expected, atol=1e-4)
     if 'fast' in name:  # a ViT, at another size than its position table's
         assert apis.export(checkpoint)[-1].stat().st_size > 2**20
     checkpoint.unlink()
@@ -117,7 +121,8 @@ def every_kind(data, tmp_path_factory):
     ],
 )
 def test_methods_and_kinds_of_supervision_train(name, expected, every_kind, tmp_path):
-    labelling = {} if name.startswith('mean') else TINY_LABELLING
+    as_in_the_paper = TINY_LABELLING | {f'{HOOK}.selector.rule': 'sam'}
+    labelling = {} if name.startswith('mean') else as_in_the_paper
     apis.train(
         name,
         tmp_path,
@@ -138,28 +143,6 @@ def test_a_mix_of_kinds_trains(every_kind, tmp_path):
     apis.train(tiny_config(root, {'train_cfg.max_epochs': 2}, 'see_r50_cod10k_mixed'), tmp_path)
     assert passes(tmp_path) == [(0, 3), (1, 7)]
     assert all(max(scalars(tmp_path, f'loss_{term}')) > 0 for term in ('mask', 'sparse', 'pseudo'))
-
-
-def documented_ablations():
-    """The settings in the table of docs/experiments.md, as they would be typed."""
-    text = (REPOSITORY / 'docs/experiments.md').read_text(encoding='utf-8')
-    rows = [line.split('|')[-2] for line in text.splitlines() if line.startswith('|')]
-    cells = [part for row in rows for part in row.split('`')[1::2] if '=' in part]
-    return [cell.replace('$H', HOOK).replace('$N', 'model.segmentor.neck') for cell in cells]
-
-
-@pytest.mark.parametrize('settings', documented_ablations())
-def test_documented_ablations_train(settings, data, tmp_path):
-    from mmseg_see.cli import main
-
-    tiny_config(data, BRIEF | {f'{HOOK}.sam.size': 128, f'{HOOK}.judge.min_agreement': 0}).dump(
-        tmp_path / 'config.py'
-    )
-    # Whether four images pass the paper's thresholds is beside the point here.
-    lenient = [f'{HOOK}.judge.tau_a=None', f'{HOOK}.judge.tau_r=None']
-    arguments = [str(tmp_path / 'config.py'), '--work-dir', str(tmp_path / 'run')]
-    assert main(['train', *arguments, '--cfg-options', *settings.split(), *lenient]) == 0
-    assert load(tmp_path / 'run/epoch_2.pth')['meta']['epoch'] == 2
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,7 @@ class Views:
         if not 1 <= self.count <= len(self.choices):
             raise InputError(
                 f'{self.count} views were asked for, but these scales and '
-                f'orientations give 1 to {len(self.choices)}.'
+                f'orientations give 1 to {len(self.choices)}. Set count too.'
             )
 
     @property
