@@ -4,20 +4,40 @@ A moment is ``phase:n``, the nth file written (or step taken) in that phase of o
 attempt. Attempts are forked, so that they share the time spent on imports.
 """
 
+import gc
+import importlib
 import os
 import signal
 import sys
+from functools import cache
 from pathlib import Path
 
+import mmengine.runner.runner
 import torch
+from mmengine.visualization import Visualizer
 
 from mmseg_see.apis import train
+from mmseg_see.apis.configs import load_config
 from mmseg_see.engine import MeanTeacherHook
 from mmseg_see.pseudo_labels.store import LabelStore
+from mmseg_see.sam import model as sam
+from mmseg_see.utils import weights
 
 torch.set_num_threads(1)
-if torch.__version__ >= '2.2':
-    import mmseg_see.sam.hiera_encoder  # noqa: F401
+
+
+def share_start_up(config):
+    """Does once what every attempt would do alike, and what a kill cannot affect."""
+    encoder = 'hiera_encoder' if torch.__version__ >= '2.2' else 'vit_encoder'
+    for name in (encoder, 'decoder', 'prompt_encoder'):
+        importlib.import_module(f'mmseg_see.sam.{name}')
+    mmengine.runner.runner.collect_env = cache(mmengine.runner.runner.collect_env)
+    mmengine.runner.runner.collect_env()
+    sam.file_digest = cache(sam.file_digest)
+    sam.file_digest(weights.locate(config.default_hooks.pseudo_label.sam.model))
+    assert config.pretty_text  # loads yapf's grammar
+    Visualizer()  # imports matplotlib
+    gc.freeze()  # or each attempt's collector would copy the shared pages
 
 
 def phase_of(path):
@@ -71,6 +91,7 @@ def attempt(folder, name, moment=''):
 if __name__ == '__main__':
     root, moments = Path(sys.argv[1]), sys.argv[2:]
     os.environ['MMSEG_SEE_CACHE'] = str(root / 'cache')
+    share_start_up(load_config(root / 'config.py'))
     for moment in [*moments, '']:
         attempt(root, 'killed', moment)
     attempt(root, 'whole')

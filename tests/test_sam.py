@@ -1,5 +1,7 @@
 """Each fast path of SAM against the stock code, with real weights."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -46,22 +48,36 @@ def meta_file(tmp_path_factory):
 
 
 @pytest.fixture(scope='module')
-def stock(meta_file):
-    predictor = SamPredictor(sam_model_registry['vit_b'](meta_file))
-    predictor.set_image(IMAGE)
-    return predictor
-
-
-@pytest.fixture(scope='module')
 def ours(meta_file):
     sam = Sam(meta_file, precision='float32', device='cpu')
     return sam, sam.encode([IMAGE])[0]
 
 
-def test_encoder_equals_stock(stock, ours):
-    assert ours[1].extent == stock.input_size == (768, 1024)
-    gap = ours[1].features[0].permute(2, 0, 1) - stock.features[0]
-    assert gap.abs().max() < 1e-3
+@pytest.fixture(scope='module')
+def stock(meta_file, ours):
+    """With our embedding: the stock encoder takes long, and has the next test."""
+    predictor = SamPredictor(sam_model_registry['vit_b'](meta_file))
+    predictor.features = ours[1].features[0].permute(2, 0, 1)[None]
+    predictor.original_size, predictor.input_size = IMAGE.shape[:2], ours[1].extent
+    predictor.is_image_set = True
+    return predictor
+
+
+@pytest.mark.parametrize(('size', 'depth'), [(1024, 3), (256, 12)])
+def test_encoder_equals_stock(stock, meta_file, size, depth):
+    """Both kinds of block at the full size, and all blocks at a smaller one."""
+    sam, model = Sam(meta_file, size, 'float32', 'cpu'), copy.deepcopy(stock.model)
+    encoder = model.image_encoder
+    positions = F.interpolate(encoder.pos_embed.permute(0, 3, 1, 2), size // 16, mode='bicubic')
+    encoder.pos_embed.data, encoder.img_size = positions.permute(0, 2, 3, 1), size
+    for vit in (encoder, sam._encoder.vit):
+        del vit.blocks[depth:]
+    assert {block.window_size for block in encoder.blocks} == {0, 14}
+    predictor = SamPredictor(model)
+    predictor.set_image(IMAGE)
+    (embedding,) = sam.encode([IMAGE])
+    assert embedding.extent == predictor.input_size == (size * 3 // 4, size)
+    assert (embedding.features[0].permute(2, 0, 1) - predictor.features[0]).abs().max() < 1e-3
 
 
 def test_batched_decoder_equals_stock(stock, ours):
@@ -110,7 +126,8 @@ def test_sam_2_equals_transformers():
     model = Sam2Model.from_pretrained(SAM_2).eval()
     model.mask_decoder.dynamic_multimask_via_stability = False
     pixels = sam._normalise(sam.fit(IMAGE)).permute(2, 0, 1)[None]
-    levels = model.get_image_embeddings(pixels)
+    with torch.no_grad():
+        levels = model.get_image_embeddings(pixels)
     for level, expected in zip(embedding.features, levels[::-1], strict=True):
         assert (level.permute(2, 0, 1) - expected[0]).abs().max() < 1e-3
     for prompt in PROMPTS:
