@@ -18,7 +18,6 @@ RUNS: dict[str, dict[str, object]] = {
     'SEE, seed 0': {},
     'SEE, seed 1': {'randomness.seed': 1},
     'SEE, seed 2': {'randomness.seed': 2},
-    'SEE without HGFG': {'model.segmentor.neck.stages': []},
     'Full masks': {HOOK: None, 'train_dataloader.dataset.annotations': 'masks'},
 }
 SHOWN = ('MAE', 'S', 'adpF', 'meanE', 'meanIoU')

@@ -1,6 +1,8 @@
 """SAM ViT-B beside stock segment-anything."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -80,10 +82,8 @@ def run(samples: list[Sample], masks: dict[str, np.ndarray]) -> SamTimes:
     return SamTimes(stock_time, stock_decode, times)
 
 
-@torch.no_grad()
-def decode_stock(features: np.ndarray, prompt: Prompt) -> tuple[float, np.ndarray]:
+def stock_decoding(model: Any, features: np.ndarray, prompt: Prompt) -> Callable[[], torch.Tensor]:
     assert prompt.box is not None and prompt.mask is not None
-    model = stock_predictor().model
     arrays = [
         np.vstack([prompt.foreground, prompt.background]) * 1024 - 0.5,
         np.array([1] * len(prompt.foreground) + [0] * len(prompt.background)),
@@ -100,6 +100,12 @@ def decode_stock(features: np.ndarray, prompt: Prompt) -> tuple[float, np.ndarra
         positions = model.prompt_encoder.get_dense_pe()
         return model.mask_decoder(image, positions, sparse, dense, False)[0]
 
+    return decode
+
+
+@torch.no_grad()
+def decode_stock(features: np.ndarray, prompt: Prompt) -> tuple[float, np.ndarray]:
+    decode = stock_decoding(stock_predictor().model, features, prompt)
     return seconds(decode, 30), decode()[0, 0].cpu().numpy() > 0
 
 
