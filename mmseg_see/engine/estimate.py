@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from math import inf
 from statistics import mean
 from typing import NamedTuple, TypeVar
 
@@ -22,7 +23,7 @@ from ..utils.images import Size
 
 OVERHEAD = 1.25  # loading, the optimizer and saving, beside the timed layers
 PROBES = 20  # images that stand for the data set
-LONG = 10  # seconds, beside which the set-up of a first call does not count
+LONG = 20  # seconds of SAM's encoder on a CPU, beside which its set-up does not count
 T = TypeVar('T')
 
 
@@ -105,7 +106,7 @@ def sam_cost(
     photos = [photo_of(sample) for sample in probes]
     uncached = images * (len(views) - mean(embedder.fetch(photo, views) for photo in photos))
     if uncached:
-        encode, embeddings = _timed(lambda: sam.encode([photos[0].pixels]), device)
+        encode, embeddings = _timed(lambda: sam.encode([photos[0].pixels]), device, LONG)
     else:
         encode, embeddings = 0, embedder.embed(photos[0], views[:1])
     prompt = Prompt(torch.full((1, 2), 0.5).numpy())
@@ -121,13 +122,13 @@ def sam_cost(
     return Cost(uncached * encode + prompts * decode, int(uncached * each))
 
 
-def _timed(work: Callable[[], T], device: torch.device) -> tuple[float, T]:
+def _timed(work: Callable[[], T], device: torch.device, enough: float = inf) -> tuple[float, T]:
     for _ in range(2):  # the first call pays for set-up
         started = time.perf_counter()
         result = work()
         if device.type != 'cpu':
             torch.ones(1, device=device).item()  # waits for the work before it
         seconds = time.perf_counter() - started
-        if seconds > LONG and device.type == 'cpu':
+        if seconds > enough and device.type == 'cpu':
             break
     return seconds, result
