@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 CURVES = {
     'label_iou': "SAM's new label",
@@ -36,7 +37,7 @@ def main() -> None:
         steps = [step for step in sorted(passes) if name in passes[step]]
         axes.plot(steps, [passes[step][name] for step in steps], marker='o', label=title)
     axes.set_ylabel('Mean IoU with the true masks')
-    axes.xaxis.get_major_locator().set_params(integer=True)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.grid(alpha=0.3)
     axes.legend()
     figure.savefig(arguments.picture, dpi=110)
