@@ -17,7 +17,7 @@ COMMANDS = {
     'test': "score a checkpoint on a config's test sets",
     'simulate': 'make simulated points, scribbles or boxes from masks',
     'cache': "show or prune the cache of SAM's embeddings",
-    'demo': 'train on a small generated camouflage set, and draw the result',
+    'demo': 'fit a model to generated stars and leaves, and draw the result',
 }
 
 

@@ -7,7 +7,7 @@ optim_wrapper = dict(
 param_scheduler = dict(type='StepLR', step_size=80, gamma=0.1)
 train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=120, val_interval=10)
 val_cfg = dict(type='OptionalValLoop')
-test_cfg = dict(type='TestLoop')
+test_cfg = dict(type='FrozenTestLoop')
 default_hooks = dict(
     timer=dict(type='IterTimerHook'),
     logger=dict(type='LoggerHook', interval=50),
