@@ -5,15 +5,14 @@ import zlib
 from pathlib import Path
 
 import numpy as np
-from helpers import HOOK, TINY_MODEL, labelme, photo, save, write_json
+from helpers import HOOK, TINY_VIT, labelme, photo, save, write_json
 from PIL import Image
 
 from mmseg_see.cli import main
 
 LEFT = [[5, 10], [30, 10], [30, 50], [5, 50]]
 RIGHT = [[45, 10], [70, 10], [70, 50], [45, 50]]
-TINY = TINY_MODEL | {'model.segmentor.neck.scales': None}
-QUICK_FIT = {'epochs': 1, 'size': 64, 'options': TINY | {HOOK: None}}
+QUICK_FIT = {'epochs': 1, 'size': 64, 'options': TINY_VIT | {HOOK: None}}
 
 
 def batch(folder, **classes):

@@ -45,6 +45,15 @@ TINY_MODEL = {
     'model.segmentor.decode_head.in_channels': [8, 8, 8, 8, 64],
     'model.segmentor.decode_head.channels': 8,
 }
+TINY_VIT = {  # for the fast recipe
+    'model.segmentor.backbone.pretrained': False,
+    'model.segmentor.backbone.embed_dim': 24,
+    'model.segmentor.backbone.depth': 2,
+    'model.segmentor.backbone.out_indices': [1],
+    'model.segmentor.backbone.frozen': 0,
+    'model.segmentor.decode_head.in_channels': [24, 3],
+    'model.segmentor.decode_head.channels': 64,
+}
 TINY_SCHEDULE = {
     'train_dataloader.batch_size': 4,
     'train_dataloader.num_workers': 0,

@@ -11,7 +11,7 @@ import sys
 import exports
 import numpy as np
 import pytest
-from helpers import HOOK, SAM, TINY_MODEL, labelme, passes, rectangle, save, tiny_config, write_json
+from helpers import HOOK, SAM, TINY_VIT, labelme, passes, rectangle, save, tiny_config, write_json
 from PIL import Image
 
 from mmseg_see import apis
@@ -200,8 +200,7 @@ def test_fit_then_predict_and_export(train, data, tmp_path, capsys):
     onnxruntime = pytest.importorskip('onnxruntime')
     for name in ('006', '007'):
         (train / f'scribbles/{name}.png').unlink()
-    options = TINY_MODEL | {
-        'model.segmentor.neck.scales': None,
+    options = TINY_VIT | {
         f'{HOOK}.judge': {'tau_a': 0.5, 'tau_r': 2},
         'default_hooks.checkpoint.interval': 1,
     }
@@ -223,7 +222,7 @@ def test_fit_then_predict_and_export(train, data, tmp_path, capsys):
     assert main(['export', str(model)]) == 0
     session = onnxruntime.InferenceSession(str(tmp_path / 'out/export/model.onnx'))
     image = read_rgb(data / 'test/images/000.png')
-    (probability,) = session.run(None, {'image': resize(image, (80, 80))[None]})
+    (probability,) = session.run(None, {'image': resize(image, (88, 88))[None]})
     expected = read_grey(tmp_path / 'new/probabilities/000.png') / 255
     assert np.abs(resize(probability[0], (96, 128)) - expected).mean() < 0.02
     assert json.loads(session.get_modelmeta().custom_metadata_map['mmseg_see_format']) == 2

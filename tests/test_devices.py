@@ -3,7 +3,7 @@
 import mmengine.device.utils
 import pytest
 import torch
-from helpers import HOOK, SAM, TINY_MODEL, train_tiny
+from helpers import HOOK, SAM, TINY_VIT, train_tiny
 
 from mmseg_see import apis
 from mmseg_see.engine.ranks import is_first_rank
@@ -38,7 +38,7 @@ def test_one_choice_serves_the_runner_sam_and_the_estimate(data, tmp_path, monke
     choose = hardware.choose_device
     monkeypatch.setattr(hardware, 'choose_device', lambda wanted=None: choose(wanted or 'cuda:99'))
     monkeypatch.setattr(mmengine.device.utils, 'DEVICE', 'cuda')
-    options = TINY_MODEL | {'sam': SAM | {'size': 128}, 'model.segmentor.neck.scales': [1] * 4}
+    options = TINY_VIT | {'sam': SAM | {'size': 128}}
     options |= {'judge.tau_a': None, 'judge.tau_r': None, 'sam_views.count': 1}
     train = data / 'train/images', data / 'train/scribbles'
     assert apis.fit(*train, tmp_path, epochs=1, size=56, options=options, device='cpu').exists()

@@ -11,7 +11,6 @@ import pytest
 import torch
 from folders import (
     QUICK_FIT,
-    TINY,
     batch,
     class_names,
     command,
@@ -20,7 +19,7 @@ from folders import (
     read_table,
     shown,
 )
-from helpers import HOOK, SAM, labelme, load, photo, rectangle, save, scalars, write_json
+from helpers import HOOK, SAM, TINY_VIT, labelme, load, photo, rectangle, save, scalars, write_json
 from mmengine.config import Config
 from PIL import Image
 
@@ -195,7 +194,7 @@ def test_a_pipeline_that_keeps_the_ratio(fitted):
 def test_onnx_gives_the_classes(fitted):
     onnxruntime = pytest.importorskip('onnxruntime')
     session = onnxruntime.InferenceSession(str(apis.export(fitted, 'export')[-1]))
-    image = resize(PICTURE, (80, 80))
+    image = resize(PICTURE, (88, 88))
     assert [output.name for output in session.get_outputs()] == ['probability', 'classes']
     probability, classes = session.run(None, {'image': image[None]})
     expected = Predictor(fitted)(image)
@@ -246,7 +245,9 @@ def test_label_and_fit_take_the_same_settings(capsys):
     for given in (short, long):
         options = given['options']
         apis.label('in', 'in', 'labels', **given)
-        apis.fit('in', 'in', 'out', size=64, dry_run=True, **given | {'options': TINY | options})
+        apis.fit(
+            'in', 'in', 'out', size=64, dry_run=True, **given | {'options': TINY_VIT | options}
+        )
         configs.append(Config.fromfile('out/config.py').default_hooks.pseudo_label)
     assert (configs[0].sam_views.count, configs[0].judge.tau_r) == (3, 0.7)
     assert configs[0] == configs[1]

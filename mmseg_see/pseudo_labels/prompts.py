@@ -1,7 +1,7 @@
 """Multi-density prompt extraction: from annotations and a coarse mask to prompts."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -55,7 +55,8 @@ class Prompter:
     min_area: float = 0.1
     max_objects: int = 8
     only_marked: bool = False
-    corrects: bool = False
+    # The repr names stored quick teachers, which serve with or without this.
+    corrects: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
         if isinstance(self.sets, str):

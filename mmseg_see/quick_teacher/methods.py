@@ -60,7 +60,8 @@ class Basis:
         if isinstance(labeller, Labeller):
             labeller = replace(labeller, tracer=learnt.tracer)
         teacher = learnt.teacher(self.features, LABEL_SIZE) if self.features else None
-        return Method(labeller, teacher, LABEL_SIZE, text_digest(self.recipe, taught_by))
+        digest = text_digest(self.recipe, self.settings.prompter.corrects, taught_by)
+        return Method(labeller, teacher, LABEL_SIZE, digest)
 
 
 def rate(result: Labelled, settings: LabelSettings, empty_share: float) -> Assessment:

@@ -14,10 +14,10 @@ SHORT = {'train_cfg.max_epochs': 5, f'{HOOK}.burn_in': 3, 'log_level': 'ERROR'}
 RUNS: dict[str, dict[str, object]] = {
     'Annotations only': {HOOK: None},
     'Mean teacher without SAM': {HOOK: None, 'model.consistency_weight': 1.0},
-    'WS-SAM': {f'{HOOK}.interval': None},
-    'SEE, seed 0': {},
-    'SEE, seed 1': {'randomness.seed': 1},
-    'SEE, seed 2': {'randomness.seed': 2},
+    'Without the quick teacher': {f'{HOOK}.quick_teacher': None},
+    'The recipe': {},
+    'The recipe, another seed': {'randomness.seed': 1},
+    'With a pass of the mean teacher': {f'{HOOK}.interval': 3},
     'Full masks': {HOOK: None, 'train_dataloader.dataset.annotations': 'masks'},
 }
 SHOWN = ('MAE', 'S', 'adpF', 'meanE', 'meanIoU')

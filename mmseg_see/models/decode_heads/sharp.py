@@ -71,7 +71,8 @@ class SharpHead(BaseDecodeHead):
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
         *levels, image = self._transform_inputs(inputs)
-        patches = self.patches(torch.cat([_channels_last(x) for x in levels], 1))
+        levels = [resize_to(_channels_last(x), levels[0].shape[2:]) for x in levels]
+        patches = self.patches(torch.cat(levels, 1))
         at_2 = self.pixels_at_2(image)
         at_4 = self.pixels_at_4(at_2)
         at_7 = F.relu(self.split_patches(patches))
@@ -100,7 +101,7 @@ def pull_of_colours(image: Tensor, coarse: Tensor, strength: Tensor) -> Tensor:
     maps = torch.cat([colours, colours * colours, colours * on_object, on_object], 1)
     for kernel, padding in (((WINDOW, 1), (WINDOW // 2, 0)), ((1, WINDOW), (0, WINDOW // 2))):
         maps = F.avg_pool2d(maps, kernel, 1, padding, count_include_pad=False)
-    mean, square, product, share = maps.split(3, 1)
+    mean, square, product, share = maps.split([3, 3, 3, 1], 1)
     variance = (square - mean * mean).sum(1, keepdim=True)
     slope = resize_to(strength, mean.shape[2:]) * (product - mean * share) / (variance + 0.02)
     offset = (slope * mean).sum(1, keepdim=True)
