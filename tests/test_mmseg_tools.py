@@ -125,13 +125,13 @@ from pathlib import Path
 import torch.distributed as dist
 from mmengine.hooks import Hook
 from mmseg.registry import HOOKS
-from mmseg_see.engine import PseudoLabelHook, pseudo_label_hook
+from mmseg_see.engine import PseudoLabelHook, labelling_passes
 
-labelled, refresh = [], pseudo_label_hook.refresh_pool
+labelled, refresh = [], labelling_passes.refresh_pool
 def recording(result, *rest):
     labelled.append(result.sample.name)
     return refresh(result, *rest)
-pseudo_label_hook.refresh_pool = recording
+labelling_passes.refresh_pool = recording
 
 @atexit.register
 def note_threads():

@@ -44,7 +44,9 @@ def test_a_click_gives_the_mask_that_label_would_and_decodes_one_object(monkeypa
         decoded.clear()
         x, y = middle(0, 2)
         assert len(client.act(0, 'mark', label='object', path=[[x + 8, y]])['objects']) == 2
-        assert {len(prompt.foreground) for prompt in decoded} == {2}  # it joined that object
+        assert not decoded  # it joined that object, whose mask already held it
+        assert len(client.act(0, 'mark', label=None, path=[[x - 8, y + 8]])['objects']) == 2
+        assert len(decoded) == 1 and not client.mask(0)[y + 8, x - 8]
         shown = client.mask(0)
     assert mask_iou(shown > 0, two_squares(0)[1] > 0) > 0.8
     apis.label('photos', None, 'out', options=OPTIONS)

@@ -12,9 +12,9 @@ PAIRS = {
         (STOCK, 'label images points stock'),
         'label images points --out labels',
     ),
-    'fit, 6 epochs | fit on full masks': (
-        (OURS, 'fit images masks --masks --out supervised --epochs 6'),
-        'fit images points --out fitted --epochs 6',
+    'fit | fit on full masks': (
+        (OURS, 'fit images masks --masks --out supervised'),
+        'fit images points --out fitted',
     ),
     "predict | MMSeg's `inference_model`": (
         (STOCK, 'predict fitted/model.pth images stock_predicted'),

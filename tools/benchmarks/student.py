@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -135,7 +135,7 @@ def training_step(
 class TrueTeacher(VotingNetwork):
     """The network runs, but true masks stand in for its untrained output."""
 
-    truths: dict[str, np.ndarray]  # by the image's digest
+    truths: dict[str, np.ndarray] = field(kw_only=True)  # by the image's digest
 
     def prepare(self, photo: Photo) -> Any:
         return super().prepare(photo), self.truths[photo.digest]
@@ -167,7 +167,8 @@ class TeacherPass:
             truths = {s.digest: resize_labels(masks[s.name], size) for s in samples}
             views = self.settings.teacher_views  # the expected draw has as many of each scale
             drawn = views.choices[:: len(views.choices) // views.count]
-            teacher, student = TrueTeacher(network, size, drawn, truths), SoftNetwork(network, size)
+            teacher = TrueTeacher(network, size, drawn, truths=truths)
+            student = SoftNetwork(network, size)
         self.label = partial(label_samples, labeller, samples, size, teacher, student)
         self._folder = tempfile.TemporaryDirectory()
         self.store = LabelStore(Path(self._folder.name))
