@@ -6,12 +6,15 @@ import torch
 from helpers import photo, rectangle, save
 from mmengine.dataset import DefaultSampler
 from mmengine.registry import init_default_scope
+from mmengine.structures import PixelData
+from mmseg.structures import SegDataSample
 
 from mmseg_see.annotations import UNLABELLED, Annotation, MarkedObject, ReadOptions, survey
 from mmseg_see.apis.recipes import fit_scale, hold_out, recipe_for
 from mmseg_see.apis.self_check import marks_right
 from mmseg_see.datasets import LabelledInEveryBatchSampler, RandomWindow, SEEDataset
 from mmseg_see.models.losses.see_loss import weighted_sums
+from mmseg_see.models.losses.targets import Targets
 from mmseg_see.pseudo_labels.ablations import TeacherOnlyLabeller
 from mmseg_see.pseudo_labels.object_sizes import small_object_length
 from mmseg_see.pseudo_labels.verdict import Judge
@@ -134,3 +137,12 @@ def test_marks_are_right_only_in_their_own_class():
     assert marks_right(SPOT.astype(np.uint8), annotation) == [True, False, True, True]
     assert marks_right(np.full(SIZE, 2, np.uint8), annotation) == [False, True, False, False]
     assert marks_right(SPOT.astype(np.uint8), Annotation(SIZE, is_complete=True)) == [False]
+
+
+def test_a_hardened_label_is_its_majority():
+    sample = SegDataSample(gt_sem_seg=PixelData(data=torch.full((1, 1, 3), UNLABELLED)))
+    sample.pseudo_labels = PixelData(data=torch.tensor([[[100, 160, UNLABELLED]]]))
+    soft, hard = (Targets.gather([sample], 2, False, harden) for harden in (False, True))
+    assert soft.labels[0, 1].flatten().tolist() == pytest.approx([100 / 254, 160 / 254, 0])
+    assert hard.labels[0, 1].flatten().tolist() == [0, 1, 0]
+    assert hard.weights[0, 1].flatten().tolist() == [1, 1, 0]

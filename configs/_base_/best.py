@@ -6,5 +6,5 @@ model = dict(
         decode_head=dict(in_channels=[768, 768, 768, 3]),
     )
 )
-train_cfg = dict(max_epochs=4)
+optim_wrapper = dict(paramwise_cfg=dict(backbone_lr_mult=0.01))
 default_hooks = dict(pseudo_label=dict(interval=2))

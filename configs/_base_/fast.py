@@ -14,14 +14,21 @@ model = dict(
             type='TimmBackbone',
             model='vit_small_patch14_reg4_dinov2.lvd142m',
             out_indices=[5, 8, 11],
-            frozen=6,
+            frozen=3,
             img_size=224,
             with_image=True,
         ),
         neck=None,  # HGFG does not pay in so short a run
         decode_head=dict(_delete_=True, type='SharpHead', in_channels=[384, 384, 384, 3]),
     ),
-    loss=dict(pseudo_weight=1.0, sparse_weight=0.3, false_alarm_weight=0.05),
+    # The labels hold the marks already, and a loss on two clicks makes for noisy steps.
+    loss=dict(
+        pseudo_weight=1.0,
+        sparse_weight=0.05,
+        weigh_pixels=False,
+        harden=True,
+        false_alarm_weight=0.05,
+    ),
 )
 train_pipeline = [
     dict(type='LoadAtScale', scale=(308, 308), keep_ratio=False),
@@ -51,14 +58,14 @@ optim_wrapper = dict(
     precision='auto',
     optimizer=dict(_delete_=True, type='AdamW', lr=3e-3, weight_decay=0.01, fused=True),
     constructor='BackboneRateConstructor',
-    paramwise_cfg=dict(backbone_lr_mult=0.01),
+    paramwise_cfg=dict(backbone_lr_mult=0.02),
     clip_grad=dict(max_norm=5.0),
 )
 param_scheduler = [
     dict(type='LinearLR', start_factor=0.05, by_epoch=False, end=10),
     dict(type='CosineAnnealingLR', eta_min_ratio=0.01, convert_to_iter_based=True),
 ]
-train_cfg = dict(max_epochs=3, val_interval=1)
+train_cfg = dict(max_epochs=4, val_interval=1)
 default_hooks = dict(
     mean_teacher=dict(decay=0.98),
     pseudo_label=dict(

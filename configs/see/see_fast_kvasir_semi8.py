@@ -5,5 +5,4 @@ train_dataloader = dict(
 )
 val_dataloader = dict(dataset=dict(data_root=data_root))
 test_dataloader = dict(dataset=dict(data_root=data_root))
-train_cfg = dict(max_epochs=4)
 default_hooks = dict(pseudo_label=dict(interval=2))

@@ -18,7 +18,7 @@ from .configs import FAST_RECIPE, LOADERS, load_config
 
 RECIPES = {'fast': FAST_RECIPE, 'best': '_base_/best.py'}
 GPU_SIZE = 336
-STEPS_PER_EPOCH = 65  # a folder with fewer trains for more epochs than the recipe says
+STEPS_PER_EPOCH = 50  # a folder with fewer trains for more epochs than the recipe says
 MOST_EPOCHS = 100
 SMALLEST_SHARE = 0.12  # of the network's input: an object then spans two or three patches
 TILING_FROM = 1.4  # a smaller enlargement is not worth four tiles
@@ -47,7 +47,7 @@ def _size_schedule(cfg: Config, samples: Sequence[Sample], epochs: int | None) -
     hook, usual = cfg.default_hooks.pseudo_label, cfg.train_cfg.max_epochs
     if hook.interval is None and any(s.supervision is Supervision.NONE for s in samples):
         # Unannotated images need the mean teacher: one pass, halfway through.
-        hook.interval, usual = hook.burn_in, 2 * hook.burn_in
+        hook.interval = hook.burn_in
     steps = math.ceil(len(samples) / cfg.train_dataloader.batch_size)
     enough = min(MOST_EPOCHS, math.ceil(usual * STEPS_PER_EPOCH / steps))
     cfg.train_cfg.max_epochs = epochs = epochs or max(usual, enough)

@@ -25,6 +25,7 @@ class SEELoss(nn.Module):
             over its three.
         sparse_weight: Of the partial cross-entropy.
         weigh_pixels: Weigh a pseudo-label's pixels by their certainty (Eq. 8).
+        harden: Learn a pseudo-label's majority, not its share of the vote.
         false_alarm_weight: Of the log of the area predicted for a class that a label lacks. The
             IoU is 0 there however small that area is, so it would leave stray specks alone.
     """
@@ -37,11 +38,12 @@ class SEELoss(nn.Module):
         sparse_weight: float = 1.0,
         weigh_pixels: bool = True,
         false_alarm_weight: float = 0.0,
+        harden: bool = False,
     ) -> None:
         super().__init__()
         self.pseudo_weight = pseudo_weight
         self.sparse_weight = sparse_weight
-        self.weigh_pixels = weigh_pixels
+        self.weigh_pixels, self.harden = weigh_pixels, harden
         self.false_alarm_weight = false_alarm_weight
 
     def forward(

@@ -21,13 +21,18 @@ class Targets(NamedTuple):
 
     @classmethod
     def gather(
-        cls, samples: SampleList, num_classes: int = 2, weigh_pixels: bool = True
+        cls,
+        samples: SampleList,
+        num_classes: int = 2,
+        weigh_pixels: bool = True,
+        harden: bool = False,
     ) -> 'Targets':
         given = torch.stack([sample.gt_sem_seg.data for sample in samples])
         codes = _stack(samples, 'pseudo_labels', given, UNLABELLED)
         shares = torch.arange(FULL_VOTE + 1, device=given.device) / FULL_VOTE
         weights = pixel_weights(shares) if weigh_pixels else torch.ones_like(shares)
-        share_of, weight_of = (F.pad(x, (0, 1)) for x in (shares, weights))
+        values = (shares >= 0.5).float() if harden else shares
+        share_of, weight_of = (F.pad(x, (0, 1)) for x in (values, weights))
 
         categories = torch.arange(1, num_classes, device=given.device)[:, None, None]
         pseudo = share_of.take(codes)[:, :, None]

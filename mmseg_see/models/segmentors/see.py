@@ -88,7 +88,10 @@ class SEE(BaseSegmentor):
 
     def loss(self, inputs: Tensor, data_samples: SampleList) -> dict[str, Tensor]:
         targets = Targets.gather(
-            data_samples, self.student.num_classes, self.criterion.weigh_pixels
+            data_samples,
+            self.student.num_classes,
+            self.criterion.weigh_pixels,
+            self.criterion.harden,
         )
         inputs = inputs.contiguous(memory_format=torch.channels_last)
         features = self.student.extract_feat(inputs)
