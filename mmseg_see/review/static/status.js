@@ -50,6 +50,7 @@ function activityOf({ activity, fault, pending, lacking, learnt_from: known }) {
   if (lacking === null) return 'It is turned off.';
   if (activity === 'learning') return 'Learning from your work…';
   if (activity === 'proposing') return `Learnt from ${count(known, 'image')}. Proposing masks, ${pending} to go…`;
+  if (!lacking) return 'About to learn from your work…';
   if (!known) return `It will propose masks after ${count(lacking, 'more image')}.`;
   return `Learnt from ${count(known, 'image')}. It learns again after ${lacking} more.`;
 }
