@@ -111,7 +111,12 @@ def study(
     chosen = annotated[: settings.most_images if features else TRACED_IMAGES]
     features = features and features.available()
     labeller = replace(labeller, zoom=None, tracer=None)  # the head is coarser than either
-    modest = replace(labeller, selector=replace(labeller.selector, size_weight=FIRST_SIZE_WEIGHT))
+    modest = replace(
+        labeller,
+        selector=replace(labeller.selector, size_weight=FIRST_SIZE_WEIGHT),
+        # With no teacher yet, background clicks do more as prompts than as corrections.
+        prompter=replace(labeller.prompter, corrects=False),
+    )
     with torch.random.fork_rng([]), torch.enable_grad():
         torch.default_generator.manual_seed(0)
         colours, cells = Colours(np.random.default_rng(0)), []
