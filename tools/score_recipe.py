@@ -48,9 +48,9 @@ def main(args: argparse.Namespace) -> None:
         train, started = args.data / 'train', time.perf_counter()
         given: dict[str, Any] = {'recipe': args.recipe} if args.recipe else {}
         given |= {'epochs': args.epochs, 'device': args.device}
-        reading = apis.ReadOptions(pixels='masks') if args.kind == 'masks' else None
+        given['reading'] = apis.ReadOptions(pixels='masks') if args.kind == 'masks' else None
         model = apis.fit(
-            train / 'images', train / args.kind, out / 'model', reading=reading, **given
+            train / 'images', train / args.kind, out / 'model', **given
         )
         figures['fit, seconds'] = time.perf_counter() - started
 
