@@ -49,9 +49,7 @@ def main(args: argparse.Namespace) -> None:
         given: dict[str, Any] = {'recipe': args.recipe} if args.recipe else {}
         given |= {'epochs': args.epochs, 'device': args.device}
         given['reading'] = apis.ReadOptions(pixels='masks') if args.kind == 'masks' else None
-        model = apis.fit(
-            train / 'images', train / args.kind, out / 'model', **given
-        )
+        model = apis.fit(train / 'images', train / args.kind, out / 'model', **given)
         figures['fit, seconds'] = time.perf_counter() - started
 
     predict, predicted, masks = apis.predict, out / 'test', args.data / 'test/masks'
