@@ -27,8 +27,8 @@ from mmseg_see.pseudo_labels.batches import Outcome, label_samples
 from mmseg_see.pseudo_labels.constants import MERIT
 from mmseg_see.pseudo_labels.guesses import Guess
 from mmseg_see.pseudo_labels.labeller import Labeller
+from mmseg_see.pseudo_labels.scene import LABEL_SIZE
 from mmseg_see.quick_teacher.features import Features
-from mmseg_see.quick_teacher.methods import LABEL_SIZE
 from mmseg_see.quick_teacher.study import study
 from mmseg_see.utils.images import resize_labels
 

@@ -14,9 +14,10 @@ from ..outputs.records import Row
 from ..outputs.results import RECORDS, TEACHER_FILE, TRACER_FILE
 from ..pseudo_labels.batches import Outcome, label_samples
 from ..pseudo_labels.outlines import given_objects, outline
+from ..pseudo_labels.scene import LABEL_SIZE
 from ..pseudo_labels.settings import LabelSettings
 from ..pseudo_labels.teachers import VotingNetwork
-from ..quick_teacher.methods import LABEL_SIZE, Basis, Method, rate
+from ..quick_teacher.methods import Basis, Method, rate
 from ..quick_teacher.stored import method_of, recall_or_study
 from ..segmentation import Segmentation
 from ..utils.errors import InputError

@@ -9,11 +9,11 @@ from ..utils.progress import progress
 from . import windows
 from .batches import label_samples
 from .labeller import Labeller
+from .scene import LABEL_SIZE
 from .settings import AnyLabeller
 
 SAMPLE = 12  # images
 SMALL = 0.2  # the share of objects that are smaller
-GRID = (224, 224)
 
 
 def small_object_length(samples: Sequence[Sample], labeller: AnyLabeller) -> float | None:
@@ -42,7 +42,7 @@ def _boxes(
             weak.append(sample)
         else:
             yield sample, _given(annotation := sample.read_annotation()) + list(annotation.boxes)
-    for outcome in label_samples(labeller, weak, GRID):
+    for outcome in label_samples(labeller, weak, LABEL_SIZE):
         found = [guess.extent for guess in outcome.result.guesses if guess.extent is not None]
         yield outcome.sample, _given(outcome.result.annotation) + found
 

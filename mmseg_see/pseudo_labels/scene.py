@@ -10,6 +10,8 @@ from ..annotations.record import to_pixels
 from ..utils.images import Size
 from .label import Label
 
+LABEL_SIZE = (224, 224)  # the grid on which marks and masks are compared
+
 
 @dataclass(frozen=True, eq=False)
 class Scene:

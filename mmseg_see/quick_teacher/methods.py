@@ -10,6 +10,7 @@ import torch
 from .. import __version__
 from ..annotations import Sample
 from ..pseudo_labels.labeller import Labelled, Labeller
+from ..pseudo_labels.scene import LABEL_SIZE
 from ..pseudo_labels.settings import AnyLabeller, CacheSettings, LabelSettings
 from ..pseudo_labels.teachers import Teacher
 from ..pseudo_labels.trust import Assessment, assess
@@ -17,8 +18,6 @@ from ..utils.files import text_digest
 from ..utils.images import Size
 from .features import Features
 from .study import Learnt, study
-
-LABEL_SIZE = (224, 224)  # the grid on which marks and masks are compared
 
 
 class Method(NamedTuple):
