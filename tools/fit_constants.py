@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -38,6 +38,14 @@ GIVEN = ('marks', 'negatives', 'guide')
 Example = tuple[Tensor, ...]
 
 
+class Truth(NamedTuple):
+    """Of one object, in the window of its guess."""
+
+    mask: Tensor
+    visible: Tensor  # 0 where an object of another class is painted over this one
+    seen: float  # the share of the object inside the window; the rest counts as missed
+
+
 class RecordingSelector(selection.Selector):
     """Chooses as usual, and keeps every candidate of the choices that it made."""
 
@@ -57,12 +65,12 @@ class RecordingSelector(selection.Selector):
         return choice
 
 
-def guesses_in(description: str) -> Iterator[tuple[Outcome, Guess, tuple[np.ndarray, float]]]:
-    """With and without the quick teacher; each with the truth in its window, and its share."""
+def guesses_in(description: str) -> Iterator[tuple[Outcome, Guess, Truth]]:
+    """With and without the quick teacher."""
     folder, kind, *count = description.split(':')
 
     def load(name: str, **options: Any) -> list[Sample]:
-        source = Path(folder, name), ReadOptions(merge_classes=True, **options)
+        source = Path(folder, name), ReadOptions(**options)
         first = int(count[0]) if count else None
         return survey(Path(folder, 'images'), [source], lambda s: s[:first]).require_sound().samples
 
@@ -76,20 +84,34 @@ def guesses_in(description: str) -> Iterator[tuple[Outcome, Guess, tuple[np.ndar
     labeller = replace(labeller, selector=RecordingSelector('agreement'))
     for teacher in (None, learnt.teacher(features, LABEL_SIZE)):
         for outcome in label_samples(labeller, samples, LABEL_SIZE, teacher):
-            mask = masks[outcome.sample.name].read_annotation().draw(outcome.sample.size) == 1
+            real = masks[outcome.sample.name].read_annotation().draw(outcome.sample.size)
             for guess in outcome.result.guesses:
-                truth = mask if len(outcome.result.guesses) == 1 else marked_part(mask, guess)
-                shown = windows.resample(truth, windows.WHOLE, guess.window, (336, 336))
-                # What lies beyond the window counts as missed.
-                seen = shown.mean() * np.prod(guess.window[1] - guess.window[0])
-                yield outcome, guess, (shown, min(1, seen / max(truth.mean(), 1e-9)))
+                yield outcome, guess, truth_of(guess, outcome.result.guesses, real)
             RecordingSelector.made.clear()
+
+
+def truth_of(guess: Guess, guesses: Sequence[Guess], real: np.ndarray) -> Truth:
+    mask = real == guess.target.category
+    if sum(other.target.category == guess.target.category for other in guesses) > 1:
+        mask = marked_part(mask, guess)
+    shown = windows.resample(mask, windows.WHOLE, guess.window, (336, 336))
+    hidden = np.zeros_like(shown)
+    for other in guesses[guesses.index(guess) + 1 :]:
+        if other.target.category != guess.target.category:
+            on_top = windows.resample(other.belief, other.window, guess.window, (336, 336)) >= 0.5
+            hidden[on_top] = 1
+    seen = shown.mean() * np.prod(guess.window[1] - guess.window[0]) / max(mask.mean(), 1e-9)
+    return Truth(torch.from_numpy(shown), torch.from_numpy(1 - hidden), min(1, seen))
 
 
 def marked_part(mask: np.ndarray, guess: Guess) -> np.ndarray:
     numbers = cv2.connectedComponents(mask.view(np.uint8))[1]
     marks = guess.target.marks if guess.target.marks.any() else guess.target.box_mask
     return mask & np.isin(numbers, numbers[resize_labels(marks, mask.shape[:2])])
+
+
+def reduced(values: Tensor, side: int) -> Tensor:
+    return F.adaptive_avg_pool2d(values[None], side)[0]
 
 
 def minimise(loss: Callable[[Tensor], Tensor], start: Sequence[float], steps: int) -> str:
@@ -144,17 +166,14 @@ def main() -> None:
     reuse_freed_memory()
     examples: dict[str, dict[str, list[Example]]] = defaultdict(lambda: defaultdict(list))
     for name in parser.parse_args().sets:
-        for outcome, guess, (shown, seen) in guesses_in(name):
-            truth = torch.from_numpy(shown)[None]
-            _, situation, *candidates = RecordingSelector.made[id(guess.choice.weights)]
-            examples[situation][name].append(
-                (*candidates, F.adaptive_avg_pool2d(truth, GRID).flatten())
-            )
-            mask = torch.from_numpy(guess.belief >= 0.5).float()
-            iou = seen * selection.soft_iou(mask, F.adaptive_avg_pool2d(truth, len(mask))[0])
-            examples['trust'][name].append(
-                (torch.tensor(trust.signs_of(guess, outcome.result)), iou)
-            )
+        for outcome, guess, truth in guesses_in(name):
+            _, situation, traits, penalty, masks = RecordingSelector.made[id(guess.choice.weights)]
+            visible, real = (reduced(x, GRID).flatten() for x in (truth.visible, truth.mask))
+            examples[situation][name].append((traits, penalty, masks * visible, real))
+            visible, real = (reduced(x, len(guess.belief)) for x in (truth.visible, truth.mask))
+            iou = selection.soft_iou(torch.from_numpy(guess.belief >= 0.5) * visible, real)
+            signs = torch.tensor(trust.signs_of(guess, outcome.result))
+            examples['trust'][name].append((signs, truth.seen * iou))
     for situation, start in MERIT.items():
         print(f'{situation!r}: {fit_merit(list(examples[situation].values()), start)},')
     print(f'TRUST = {fit_trust(list(examples["trust"].values()))}')

@@ -10,11 +10,9 @@ import torch.nn.functional as F
 from ..annotations import BACKGROUND
 from ..annotations.record import box_window, to_pixels
 from ..sam import Embedding, Prompt
-from ..utils.images import resize, size_of
 from . import windows
 from .corrections import corrected
 from .embedder import Embedder
-from .geometry import components, distance_to
 from .guesses import Guess
 from .label import Label
 from .photo import Photo
@@ -22,6 +20,7 @@ from .prompts import Prompter
 from .scene import Scene
 from .selection import Choice, Evidence, Selector, smoothed
 from .targets import Target
+from .trimming import within_fences, without_lookalikes
 from .views import View
 
 
@@ -95,7 +94,7 @@ class Interview:
         )
         choice = self.selector(logits, scores, prompts, evidence)
         guess = Guess(target, prompts, Choice(*(part.cpu() for part in choice)))
-        guess = _without_lookalikes(guess, scene)
+        guess = within_fences(without_lookalikes(guess, scene), scene)
         if not self.prompter.corrects:
             return guess
 
@@ -119,24 +118,6 @@ class Interview:
         )
         logits, scores = (x.unflatten(0, (-1, len(views))).transpose(0, 1) for x in answers)
         return torch.stack([view.undo(x) for view, x in zip(views, logits, strict=True)]), scores
-
-
-def _without_lookalikes(guess: Guess, scene: Scene) -> Guess:
-    """SAM may answer a click on one cell with all cells. Another's click gives that away."""
-    if not len(guess.target.clicks) or len(scene.annotation.clicks) == len(guess.target.clicks):
-        return guess
-    numbers, _ = components(guess.belief >= 0.5)
-    size = size_of(numbers)
-    own = resize(guess.target.marks.astype(np.float32), size) > 0
-    own[tuple(to_pixels(guess.target.clicks, size).T)] = True
-    ours = np.isin(numbers, numbers[own & (numbers > 0)])
-    foreign = (numbers > 0) & ~ours
-    if not foreign[tuple(to_pixels(scene.annotation.clicks, size).T)].any():
-        return guess
-    elsewhere = torch.from_numpy(distance_to(ours) > 2)
-    return replace(
-        guess, choice=guess.choice._replace(logits=guess.choice.logits.masked_fill(elsewhere, -10))
-    )
 
 
 def _evidence(target: Target, scene: Scene, like: torch.Tensor) -> Evidence:

@@ -19,9 +19,10 @@ SEARCH_SHARE = 1 / 6  # of a large photo's side, around a mark whose object was 
 
 def look_closely(target: Target, interview: Interview, zoom: Zoom) -> Guess | None:
     """The best answer for the target, from as many windows as it is worth."""
-    is_large = max(interview.photo.size) > 2 * interview.embedder.model.size
-    if is_large:  # a window then shows pixels that SAM has not seen, which pays sooner
-        zoom = replace(zoom, below=1.5 * zoom.below)
+    reduction = max(interview.photo.size) / interview.embedder.model.size
+    is_large = reduction > 2
+    # A window pays sooner the more pixels it shows that SAM has not seen.
+    zoom = replace(zoom, below=zoom.below * (1.5 if is_large else 1 if reduction > 1 else 0.5))
     if target.box is not None:  # which says how large the object is
         window = _window(target.box, windows.WHOLE, interview, zoom)
         return (

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -33,6 +34,11 @@ class Labelled:
     guesses: Sequence[Guess]  # one per unfinished object; later ones lie on top
     label: Label  # all objects, overruled by the annotation
     verdict: Verdict
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """What the annotation says, as a label map of the label's size."""
+        return self.annotation.draw(self.label.size)
 
     def redrawn(self, size: Size) -> 'Labelled':
         """With its maps at another size, the label's outlines as sharp as SAM drew them."""

@@ -55,7 +55,7 @@ class QuickSettings:
 
     backbone: str | None = 'vit_small_patch14_reg4_dinov2.lvd142m'
     weights: str | None = None
-    rounds: int = 2
+    rounds: int = 3
     fewest_images: int = 12
     most_images: int = 200
 

@@ -8,8 +8,9 @@ import torch
 from ..annotations import UNLABELLED
 from ..annotations.record import to_points
 from ..utils.images import size_of
+from . import windows
 from .constants import TRUST
-from .geometry import distance_to
+from .geometry import distance_to, grown
 from .guesses import Guess
 from .label import Label
 from .labeller import Labelled
@@ -31,7 +32,9 @@ SIGNS = (
     'raggedness',
     'new_pixels',
     'extent_in_close_up',
+    'hemmed_in',
 )
+SMALLEST_SEEN = 0.004  # of the image; to the teacher, a smaller object is a blur
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ def assess(
     result: Labelled, min_trust: float = Judge.min_trust, empty_share: float = 0.0
 ) -> Assessment:
     """``empty_share`` is how often this folder's images have no object."""
-    known, belief = result.annotation.draw(result.label.size), result.label
+    known, belief = result.known, result.label
     if result.coarse is not None:
         classes = belief.classes.where(belief.share >= result.coarse.share, result.coarse.classes)
         belief = Label((belief.share + result.coarse.share) / 2, classes).overruled(known)
@@ -96,7 +99,7 @@ def signs_of(guess: Guess, result: Labelled) -> list[float]:
     is_close_up = bool(np.prod(guess.window[1] - guess.window[0]) < 1)
     has_extent = target.box is not None or target.strokes.any()
     has_teacher, with_teacher = False, 0.0
-    if result.coarse is not None and not is_close_up:  # it sees a small object as a blur
+    if result.coarse is not None and guess.area > SMALLEST_SEEN:
         ours = (guess.share(result.label.size) >= 0.5).float()
         theirs = torch.from_numpy(result.coarse.share_of(target.category))
         others = torch.from_numpy(result.label.decided() > 0) & (ours == 0)
@@ -115,7 +118,19 @@ def signs_of(guess: Guess, result: Labelled) -> list[float]:
         _raggedness(guess.belief >= 0.5),
         is_close_up * float(np.clip(np.log2(max(result.annotation.frame) / 512), 0, 3)),
         float(has_extent and is_close_up),
+        _hemmed_in(guess, result.known),
     ]
+
+
+def _hemmed_in(guess: Guess, known: np.ndarray) -> float:
+    """From 0 to 1: how closely the marks of other things surround the mask's outline."""
+    mask = guess.belief >= 0.5
+    others = (known != UNLABELLED) & (known != guess.target.category)
+    others = windows.resample(others, windows.WHOLE, guess.window, size_of(mask)) > 0
+    edge = mask & grown(~mask)
+    if not (edge.any() and others.any()):
+        return 0.0
+    return float(np.exp(-4 * distance_to(others)[edge] / np.count_nonzero(mask) ** 0.5).mean())
 
 
 def _raggedness(mask: np.ndarray) -> float:

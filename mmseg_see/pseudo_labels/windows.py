@@ -25,7 +25,8 @@ class Zoom:
 
     Args:
         below: The share of the image's or window's side under which an object is small.
-            It is half as much again in a photo of over twice SAM's size.
+            It is half as much again in a photo of over twice SAM's size, and half in one
+            that SAM sees unreduced.
         margin: The least side of its window, in lengths of the object.
     """
 

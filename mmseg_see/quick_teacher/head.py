@@ -1,7 +1,6 @@
 """The quick teacher's small network, and fitting it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -10,16 +9,10 @@ from torch import Tensor, nn
 from ..sam.layers import linear
 from ..utils import hardware
 from ..utils.logits import object_log_odds
+from .lessons import Lessons
 
-WIDTH, BATCH, DROPOUT = 64, 16, 0.65
+WIDTH, BATCH = 64, 16
 CPU = torch.device('cpu')
-
-
-class Lessons(NamedTuple):
-    """What N images teach, on the grid of the head's output."""
-
-    labels: Tensor  # (N, object classes, h, w): each class's share of a cell, times its weight
-    weights: Tensor  # (N, h, w): the share of the cell that is known
 
 
 class Head(nn.Module):
@@ -45,16 +38,16 @@ class Head(nn.Module):
     def standardised(self, features: Tensor) -> Tensor:
         return (features - self.mean) * self.scale
 
-    def forward(self, standardised: Tensor) -> Tensor:
+    def forward(self, standardised: Tensor, dropout: float = 0.0) -> Tensor:
         weight = self.reduce.weight
-        if self.training:  # dropping the weights' columns spares a pass over the features
-            weight = weight * F.dropout(torch.ones_like(self.mean), DROPOUT)
+        if dropout:  # dropping the weights' columns spares a pass over the features
+            weight = weight * F.dropout(torch.ones_like(self.mean), dropout)
         return self.classify(
             linear(standardised, weight, self.reduce.bias).permute(0, 3, 1, 2)
         ).float()
 
 
-def fit_head(features: Sequence[Tensor], lessons: Lessons, steps: int) -> Head:
+def fit_head(features: Sequence[Tensor], lessons: Lessons, steps: int, dropout: float) -> Head:
     """``features`` are (h, w, C) for each image. The head is too small to be worth a GPU."""
     head = Head(features[0].shape[-1], lessons.labels.shape[1])
     head.mean = torch.stack([x.float().mean((0, 1)) for x in features]).mean(0)
@@ -67,7 +60,8 @@ def fit_head(features: Sequence[Tensor], lessons: Lessons, steps: int) -> Head:
     for _ in range(steps):
         batch = torch.randperm(len(features))[:BATCH]
         with hardware.autocast('auto', CPU):
-            logits = head(torch.stack([inputs[index] for index in batch.tolist()]).to(dtype))
+            cells = torch.stack([inputs[index] for index in batch.tolist()])
+            logits = head(cells.to(dtype), dropout)
         loss = _loss(logits, lessons.labels[batch], lessons.weights[batch])
         optimizer.zero_grad()
         loss.backward()

@@ -6,11 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import safetensors.torch
 import torch
-import torch.nn.functional as F
-from torch import Tensor
 
-from ..annotations import UNLABELLED, Sample, Supervision
-from ..pseudo_labels.batches import Outcome, label_samples
+from ..annotations import Sample, Supervision
+from ..pseudo_labels.batches import label_samples
 from ..pseudo_labels.label import Label
 from ..pseudo_labels.labeller import Labeller
 from ..pseudo_labels.photo import Photo
@@ -23,17 +21,17 @@ from ..utils.images import Size
 from ..utils.logits import class_probabilities
 from ..utils.progress import progress
 from .colours import Colours, fit_tracer
-from .features import GRID, Features
-from .head import Head, Lessons, fit_head
+from .features import Features
+from .head import Head, fit_head
+from .lessons import SIZE, FirstLook, lessons_of
 
-SURE_BACKGROUND, SURE_OBJECT = 0.15, 0.7  # shares of the vote
-MARK_WEIGHT = 3.0
-STEPS = 200
-# The head can grow parts into whole objects, but not shrink floods, so SAM starts modestly.
+IMAGES, STEPS = (15, 85), (25, 200)  # the head's steps grow with the images, within these bounds
+# SAM starts modestly, with masks that are often a part of the object but seldom more than it.
 FIRST_SIZE_WEIGHT = 0.4
+# The first head sees so few features that it cannot learn those parts by heart, and grows them.
+FIRST_DROPOUT, DROPOUT = 0.88, 0.65
 SAM_CHANNELS = 256
 TRACED_IMAGES = 48
-SIZE = (4 * 2 * GRID,) * 2  # of the labels that are studied
 
 
 @dataclass(frozen=True)
@@ -120,42 +118,29 @@ def study(
     with torch.random.fork_rng([]), torch.enable_grad():
         torch.default_generator.manual_seed(0)
         colours, cells = Colours(np.random.default_rng(0)), []
-        lessons: list[tuple[Tensor, Tensor]] = []
+        first: list[FirstLook] = []
         for outcome in progress(label_samples(modest, chosen, SIZE), 'First look', len(chosen)):
-            if len(lessons) < TRACED_IMAGES:
+            if len(first) < TRACED_IMAGES:
                 colours.add(outcome.photo.pixels, outcome.result)
-            lessons.append(_lesson(outcome))
+            first.append(FirstLook.of(outcome.result))
             if features is not None:
                 cells.append(features.of(outcome.photo).permute(1, 2, 0).bfloat16())
         tracer = fit_tracer(colours)
         if features is None:
             return Learnt(tracer=tracer)
 
-        head = None
-        for round_ in range(settings.rounds):
-            if head is not None:
-                teacher = Learnt(head).teacher(features, SIZE)
-                outcomes = label_samples(labeller, chosen, SIZE, teacher)
-                title = f'Learning from the folder, round {round_ + 1}'
-                lessons = list(map(_lesson, progress(outcomes, title, len(chosen))))
-            # The backbone's features are rich enough to learn each first mistake by heart.
-            is_first = round_ == 0 and settings.rounds > 1
-            inputs = [x[..., :SAM_CHANNELS] for x in cells] if is_first else cells
-            head = fit_head(inputs, Lessons(*map(torch.stack, zip(*lessons, strict=True))), STEPS)
+        classes, steps = len(chosen[0].classes), _steps_for(first)
+        lessons = lessons_of(first, [look.label for look in first], classes)
+        head = fit_head(cells, lessons, steps, FIRST_DROPOUT if settings.rounds > 1 else DROPOUT)
+        for round_ in range(2, settings.rounds + 1):
+            outcomes = label_samples(labeller, chosen, SIZE, Learnt(head).teacher(features, SIZE))
+            outcomes = progress(outcomes, f'Learning from the folder, round {round_}', len(chosen))
+            lessons = lessons_of(first, (outcome.result.label for outcome in outcomes), classes)
+            head = fit_head(cells, lessons, steps, DROPOUT)
     return Learnt(head, tracer)
 
 
-def _lesson(outcome: Outcome) -> tuple[Tensor, Tensor]:
-    """The pixels on which SAM's plausible masks agree, and those that the user marked."""
-    result = outcome.result
-    label, known = result.label, torch.from_numpy(result.annotation.draw(SIZE))
-    weights = ((label.share < SURE_BACKGROUND) | (label.share > SURE_OBJECT)).float()
-    if result.annotation.is_complete:
-        weights = (known != UNLABELLED).float()
-    else:
-        weights[torch.from_numpy(result.annotation.draw_marks(SIZE) != UNLABELLED)] = MARK_WEIGHT
-    classes = torch.arange(1, len(outcome.sample.classes))[:, None, None]
-    labels = (torch.from_numpy(label.decided()) == classes) * weights
-    return F.adaptive_avg_pool2d(labels, 2 * GRID), F.adaptive_avg_pool2d(weights[None], 2 * GRID)[
-        0
-    ]
+def _steps_for(looks: Sequence[FirstLook]) -> int:
+    """Few enough that the head learns what SAM's masks share, and not each one's mistakes."""
+    count = sum(5 if look.is_complete else 1 for look in looks)  # a full mask has no mistakes
+    return round(float(np.interp(count, IMAGES, STEPS)))

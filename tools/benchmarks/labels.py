@@ -16,7 +16,7 @@ from mmseg_see import apis
 from mmseg_see.annotations import BACKGROUND, UNLABELLED, Sample
 from mmseg_see.annotations.record import to_points
 from mmseg_see.apis.configs import label_settings
-from mmseg_see.evaluation.measures import boundary_iou, mask_iou
+from mmseg_see.evaluation.measures import boundary_iou, label_iou, mask_iou
 from mmseg_see.pseudo_labels.batches import photo_of
 from mmseg_see.pseudo_labels.geometry import spread_over
 from mmseg_see.pseudo_labels.views import View
@@ -31,7 +31,7 @@ ACCEPTED = ('Accepted under .5', 'Accepted above .8')
 
 
 def run(descriptions: list[Path], count: int | None) -> None:
-    table(*COLUMNS, *ACCEPTED, 'IoU by class or object')
+    table(*COLUMNS, *ACCEPTED, 'With classes: stock, ours', 'IoU by class or object')
     for description in descriptions:
         name, kind, *last = str(description).split(':')
         data, first = Path(name), int(last[0]) if last else count
@@ -43,7 +43,7 @@ def run(descriptions: list[Path], count: int | None) -> None:
             rows = apis.label(folder / 'images', folder / kind, folder / 'out', reading=reading)
             truths = {sample.name: sample for sample in load(data, 'masks', first)}
             scores, parts = _score(samples, truths, data, folder / 'out')
-        stock, iou, boundary, pieces = np.transpose(list(scores.values()))
+        stock, iou, boundary, pieces, *with_classes = np.transpose(list(scores.values()))
         by_name = {x.name: (x.trust, x.accepted) for x in rows}
         trust, accepted = np.transpose([by_name[name] for name in scores])
         shares = [f'{int(accepted[x].sum())} of {x.sum()}' for x in (iou < 0.5, iou > 0.8)]
@@ -51,7 +51,9 @@ def run(descriptions: list[Path], count: int | None) -> None:
         each = ', '.join(f'{part} {np.mean(ious):.2f}' for part, ious in sorted(parts.items()))
         title = f'{data.parent.name} {kind}, {len(scores)}'
         rank = f'{spearmanr(trust, iou)[0]:.2f}'
-        row(title, *means, f'{pieces.mean():.1f}', f'{trust.mean():.3f}', rank, *shares, each)
+        both = ', '.join(f'{x.mean():.3f}' for x in with_classes)
+        means += [f'{pieces.mean():.1f}', f'{trust.mean():.3f}']
+        row(title, *means, rank, *shares, both, each)
 
 
 def _score(
@@ -66,10 +68,13 @@ def _score(
         known, file = real != UNLABELLED, f'{sample.name}.png'
         truth, mask = known & (real != BACKGROUND), read_mask(out / 'masks' / file)
         pieces = cv2.connectedComponents(mask.view(np.uint8))[0] - 1
-        ious = [mask_iou(x & known, truth) for x in (stock(sample), mask)]
+        theirs = stock(sample)
+        ious = [mask_iou(x & known, truth) for x in (theirs > 0, mask)]
         scores[sample.name] = [*ious, boundary_iou(mask & known, truth), pieces]
         if len(sample.classes) > 2:
             ours = read_labels(out / 'classes' / file)
+            renumbered = np.array([truths[sample.name].classes.index(x) for x in sample.classes])
+            scores[sample.name] += [label_iou(renumbered[x], real) for x in (theirs, ours)]
             for index, name in enumerate(truths[sample.name].classes):
                 if index and (real == index).any():
                     found = known & (ours == sample.classes.index(name))
@@ -96,6 +101,7 @@ class StockSam:
         self.embedder = embedder
 
     def __call__(self, sample: Sample) -> np.ndarray:
+        """A label map, with smaller objects on top."""
         annotation, size = sample.read_annotation(), sample.size
 
         def along(strokes: np.ndarray) -> np.ndarray:
@@ -104,10 +110,14 @@ class StockSam:
         strokes = annotation.draw_regions(size) == BACKGROUND
         background = np.vstack([annotation.background_clicks, along(strokes)])
         embeddings = self.embedder.embed(photo_of(sample), [View()])
-        mask = np.zeros(size, bool)
+        found = []
         for item in annotation.objects:
             points = np.vstack([item.clicks, along(annotation.strokes_of(item, size))])
             prompt = Prompt(points, background, item.box)
             logits, scores = self.embedder.model.decode(embeddings, [prompt])
-            mask |= resize(logits[0, 1 + scores[0, 1:].argmax()].cpu().numpy(), size) > 0
-        return mask
+            mask = resize(logits[0, 1 + scores[0, 1:].argmax()].cpu().numpy(), size) > 0
+            found.append((mask, item.category))
+        labels = np.zeros(size, np.uint8)
+        for mask, category in sorted(found, key=lambda pair: -pair[0].sum()):
+            labels[mask] = category
+        return labels
