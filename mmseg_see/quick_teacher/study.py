@@ -134,8 +134,9 @@ def study(
         head = fit_head(cells, lessons, steps, FIRST_DROPOUT if settings.rounds > 1 else DROPOUT)
         for round_ in range(2, settings.rounds + 1):
             outcomes = label_samples(labeller, chosen, SIZE, Learnt(head).teacher(features, SIZE))
-            outcomes = progress(outcomes, f'Learning from the folder, round {round_}', len(chosen))
-            lessons = lessons_of(first, (outcome.result.label for outcome in outcomes), classes)
+            title = f'Learning from the folder, round {round_}'
+            latest = (outcome.result.label for outcome in progress(outcomes, title, len(chosen)))
+            lessons = lessons_of(first, latest, classes)
             head = fit_head(cells, lessons, steps, DROPOUT)
     return Learnt(head, tracer)
 
