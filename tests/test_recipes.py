@@ -104,7 +104,7 @@ def test_small_objects_get_crops_and_tiles_at_one_scale(found, small_object, ima
     assert ('test_cfg' in cfg.model.segmentor) == bool(side)
 
 
-def test_only_the_best_recipe_or_unannotated_images_need_a_teacher_pass(found, folder):
+def test_only_unannotated_images_need_a_teacher_pass(found, folder):
     def passes(name, found):
         cfg = recipe_for(name, found, None, None, CPU)
         hook, epochs = cfg.default_hooks.pseudo_label, cfg.train_cfg.max_epochs
@@ -112,7 +112,8 @@ def test_only_the_best_recipe_or_unannotated_images_need_a_teacher_pass(found, f
 
     save(folder / 'one/0.png', SPOT[::5, ::4])
     mostly_bare = survey(folder / 'images', [(folder / 'one', ReadOptions(pixels='masks'))])
-    assert (passes('fast', found), passes('best', found), passes('fast', mostly_bare)) == (0, 1, 1)
+    for name in ('fast', 'best'):
+        assert (passes(name, found), passes(name, mostly_bare)) == (0, 1)
     with pytest.raises(InputError, match=r'fast.*best'):
         passes('better', found)
 

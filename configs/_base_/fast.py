@@ -78,7 +78,7 @@ default_hooks = dict(
         prompter=dict(sets=['', 'negatives+box', 'points+mask'], only_marked=True, corrects=True),
         selector=dict(rule='agreement'),
         zoom=dict(below=0.2),
-        quick_teacher=dict(rounds=3),
+        quick_teacher=dict(rounds=2),
         pool=dict(size=1, wins=0),
     ),
 )

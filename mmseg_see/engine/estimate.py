@@ -114,7 +114,7 @@ def sam_cost(
 
     rounds: float = passes
     if quick := settings.quick_teacher:  # its backbone costs about a third of SAM's encoder
-        rounds += quick.rounds * min(1, quick.most_images / images)
+        rounds += (1 + quick.rounds) * min(1, quick.most_images / images)
         encode *= 4 / 3
     objects = max(1, mean(len(sample.read_annotation().objects) for sample in probes))
     prompts = rounds * images * objects * settings.sam_views.count * len(settings.prompter.sets)

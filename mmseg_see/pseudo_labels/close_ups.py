@@ -13,16 +13,17 @@ from .targets import Target
 from .windows import Zoom
 
 MOST_LOOKS = 3
+LARGE = 2  # times SAM's size; in a larger photo, an object may not show at all without a window
 FINEST_TAUGHT = 0.01  # of a large photo; the teacher sees anything smaller as a blur
 SEARCH_SHARE = 1 / 6  # of a large photo's side, around a mark whose object was not found
 
 
 def look_closely(target: Target, interview: Interview, zoom: Zoom) -> Guess | None:
     """The best answer for the target, from as many windows as it is worth."""
-    reduction = max(interview.photo.size) / interview.embedder.model.size
-    is_large = reduction > 2
+    side, seen = max(interview.photo.size), interview.embedder.model.size
+    is_large = side > LARGE * seen
     # A window pays sooner the more pixels it shows that SAM has not seen.
-    zoom = replace(zoom, below=zoom.below * (1.5 if is_large else 1 if reduction > 1 else 0.5))
+    zoom = replace(zoom, below=zoom.below * (1.5 if is_large else 1 if side > seen else 0.5))
     if target.box is not None:  # which says how large the object is
         window = _window(target.box, windows.WHOLE, interview, zoom)
         return (

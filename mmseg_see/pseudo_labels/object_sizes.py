@@ -1,6 +1,7 @@
 """How small a folder's objects are, from a sample of its annotated images."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from ..annotations import Annotation, Sample, Supervision
 from ..utils.progress import progress
 from . import windows
 from .batches import label_samples
+from .close_ups import LARGE
 from .labeller import Labeller
 from .scene import LABEL_SIZE
 from .settings import AnyLabeller
@@ -42,6 +44,9 @@ def _boxes(
             weak.append(sample)
         else:
             yield sample, _given(annotation := sample.read_annotation()) + list(annotation.boxes)
+    longest = max((max(sample.size) for sample in weak), default=0)
+    if isinstance(labeller, Labeller) and longest <= LARGE * labeller.embedder.model.size:
+        labeller = replace(labeller, zoom=None)  # windows would only sharpen the outlines
     for outcome in label_samples(labeller, weak, LABEL_SIZE):
         found = [guess.extent for guess in outcome.result.guesses if guess.extent is not None]
         yield outcome.sample, _given(outcome.result.annotation) + found

@@ -48,14 +48,14 @@ class QuickSettings:
     Args:
         backbone: A plain ViT of timm, whose features it reads beside SAM's; or None.
         weights: A folder with that model's weights, in place of the hub's.
-        rounds: How often it is fitted, each time to the labels that it last helped with.
+        rounds: How often its maps prompt SAM, for labels that it is then fitted to anew.
         fewest_images: With fewer annotated images, SAM labels alone.
         most_images: It learns from no more, so its time and memory are bounded.
     """
 
     backbone: str | None = 'vit_small_patch14_reg4_dinov2.lvd142m'
     weights: str | None = None
-    rounds: int = 3
+    rounds: int = 2
     fewest_images: int = 12
     most_images: int = 200
 

@@ -41,7 +41,7 @@ class Judge:
     tau_r: float | None = 0.5
     min_agreement: float = 0.6
     min_teacher_iou: float = 0.0
-    min_trust: float = 0.75
+    min_trust: float = 0.72
 
     def refusal(self, label: Label, marks: np.ndarray) -> Verdict | None:
         """The reason to turn away SAM's raw ``label``, if there is one."""

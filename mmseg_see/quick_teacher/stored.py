@@ -61,10 +61,11 @@ def recall_or_study(
         reason = 'half the annotated images are new to it'
     else:
         reason = 'that was asked for' if refit else ''
+    part = 'quick teacher' if basis.features else 'colour tracer'
     if reason and can_study(samples, basis.quick):
-        logger.info(f'Fitting the quick teacher, since {reason}. Every mask is then made anew.')
+        logger.info(f'Fitting the {part}, since {reason}. Every mask is then made anew.')
         stored = Stored.fitted(basis, samples, names)
         stored.write(path)
     elif stored is not None:
-        logger.info('The quick teacher is kept as it was; --refit fits it to the corrections.')
+        logger.info(f'The {part} is kept as it was; --refit fits it to the corrections.')
     return stored

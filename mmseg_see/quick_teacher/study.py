@@ -131,8 +131,8 @@ def study(
 
         classes, steps = len(chosen[0].classes), _steps_for(first)
         lessons = lessons_of(first, [look.label for look in first], classes)
-        head = fit_head(cells, lessons, steps, FIRST_DROPOUT if settings.rounds > 1 else DROPOUT)
-        for round_ in range(2, settings.rounds + 1):
+        head = fit_head(cells, lessons, steps, FIRST_DROPOUT)
+        for round_ in range(1, settings.rounds + 1):
             outcomes = label_samples(labeller, chosen, SIZE, Learnt(head).teacher(features, SIZE))
             title = f'Learning from the folder, round {round_}'
             latest = (outcome.result.label for outcome in progress(outcomes, title, len(chosen)))
