@@ -100,9 +100,11 @@ def signs_of(guess: Guess, result: Labelled) -> list[float]:
     has_extent = target.box is not None or target.strokes.any()
     has_teacher, with_teacher = False, 0.0
     if result.coarse is not None and guess.area > SMALLEST_SEEN:
-        ours = (guess.share(result.label.size) >= 0.5).float()
+        decided = torch.from_numpy(result.label.decided())
+        # Only what shows of it counts: SAM draws a ring as a disc, under the object inside.
+        ours = ((guess.share(result.label.size) >= 0.5) & (decided == target.category)).float()
         theirs = torch.from_numpy(result.coarse.share_of(target.category))
-        others = torch.from_numpy(result.label.decided() > 0) & (ours == 0)
+        others = (decided > 0) & (ours == 0)
         has_teacher, with_teacher = True, float(soft_iou(ours, theirs * ~others))
     return [
         1.0,
