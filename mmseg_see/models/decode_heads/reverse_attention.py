@@ -12,8 +12,9 @@ from mmseg.utils import SampleList
 from torch import Tensor, nn
 
 from ...utils.logits import class_logits, object_log_odds
-from ..layers import BATCH_NORM, ChannelAttention, Config, init_by_fan_in, resize_to
+from ..layers import ChannelAttention, Config, init_by_fan_in, resize_to
 from ..losses.targets import Targets
+from .defaults import with_defaults
 
 
 class ASPP(nn.Module):
@@ -92,20 +93,12 @@ class ReverseAttentionHead(BaseDecodeHead):
         dilations: Sequence[int] = (1, 6, 12, 18),
         **kwargs: Any,
     ) -> None:
-        defaults = {
-            'num_classes': 2,
-            'dropout_ratio': 0,
-            'norm_cfg': BATCH_NORM,
-            'loss_decode': {'type': 'SEELoss'},
-        }
-        if kwargs.get('num_classes', 2) == 2:
-            defaults |= {'out_channels': 1, 'threshold': 0.5}
         super().__init__(
             list(in_channels),
             channels,
             in_index=list(range(len(in_channels)) if in_index is None else in_index),
             input_transform='multiple_select',
-            **defaults | kwargs,
+            **with_defaults({'loss_decode': {'type': 'SEELoss'}} | kwargs),
         )
         *levels, deepest = in_channels
         self.aspp = ASPP(deepest, channels, dilations, self.norm_cfg)

@@ -12,7 +12,8 @@ from torch import Tensor, nn
 
 from ...utils import hardware
 from ...utils.logits import class_logits, object_log_odds
-from ..layers import BATCH_NORM, resize_to
+from ..layers import resize_to
+from .defaults import with_defaults
 
 GAIN = 4.0  # a short run could not grow the last layers enough to be sure of anything
 WINDOW = 9  # cells of 4 pixels, so it reaches past a patch on either side
@@ -33,20 +34,12 @@ class SharpHead(BaseDecodeHead):
     def __init__(self, in_channels: Sequence[int], channels: int = 128, **kwargs: Any) -> None:
         is_binary = kwargs.get('num_classes', 2) == 2
         loss = {'type': 'CrossEntropyLoss', 'use_sigmoid': is_binary, 'avg_non_ignore': True}
-        defaults = {
-            'num_classes': 2,
-            'dropout_ratio': 0,
-            'norm_cfg': BATCH_NORM,
-            'loss_decode': loss,
-        }
-        if is_binary:
-            defaults |= {'out_channels': 1, 'threshold': 0.5}
         super().__init__(
             list(in_channels),
             channels,
             in_index=list(range(len(in_channels))),
             input_transform='multiple_select',
-            **defaults | kwargs,
+            **with_defaults({'loss_decode': loss} | kwargs),
         )
         *levels, colours = in_channels
         middle, fine = channels // 4, channels // 8
