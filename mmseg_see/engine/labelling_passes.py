@@ -44,13 +44,13 @@ class LabellingPasses:
     truths: Mapping[Path, Sample]
     draw: int
 
-    def study(self, samples: Sequence[Sample]) -> bytes:
-        """``Learnt``, as it is stored; empty without a quick teacher."""
+    def study(self, samples: Sequence[Sample]) -> Learnt:
+        """Nothing, without a quick teacher."""
         quick = self.settings.quick_teacher
         labeller = self.settings.build_labeller(self.embedder, np.random.default_rng(0))
         if not (quick and isinstance(labeller, Labeller) and can_study(samples, quick)):
-            return b''
-        return study(labeller, Features.beside(labeller.embedder, quick), samples, quick).to_bytes()
+            return Learnt()
+        return study(labeller, Features.beside(labeller.embedder, quick), samples, quick)
 
     def run(
         self, samples: Sequence[Sample], step: int, prompter: Prompter, learnt: Learnt

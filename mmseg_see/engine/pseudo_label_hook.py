@@ -83,18 +83,19 @@ class PseudoLabelHook(Hook):
         self.store: LabelStore | None = None
         self._stored_pool: Tensor | None = None
         self._ever_accepted = False
-        self._learnt = b''  # ``Learnt``, as it is stored
+        self.learnt = Learnt()
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         self._stored_pool = checkpoint.get(POOL_KEY)
         if LEARNT_KEY in checkpoint:
-            self._learnt = checkpoint[LEARNT_KEY].cpu().numpy().tobytes()
+            self.learnt = Learnt.from_bytes(checkpoint[LEARNT_KEY].cpu().numpy().tobytes())
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         if self.store is not None:
             checkpoint[POOL_KEY] = self.store.pack(sample.key for sample in self.samples)
-        if self._learnt:
-            checkpoint[LEARNT_KEY] = torch.frombuffer(bytearray(self._learnt), dtype=torch.uint8)
+        if self.learnt.head or self.learnt.tracer:
+            stored = bytearray(self.learnt.to_bytes())
+            checkpoint[LEARNT_KEY] = torch.frombuffer(stored, dtype=torch.uint8)
 
     def before_train(self, runner: Runner) -> None:
         see_model(runner)
@@ -123,8 +124,8 @@ class PseudoLabelHook(Hook):
         if runner.iter > 0:
             self._restore_pool()
         else:
-            self._learnt = ranks.gather(self.passes.study(samples) if runner.rank == 0 else b'')[0]
-        self.learnt = Learnt.from_bytes(self._learnt) if self._learnt else Learnt()
+            learnt = self.passes.study(samples) if runner.rank == 0 else Learnt()
+            self.learnt = Learnt.from_bytes(ranks.gather(learnt.to_bytes())[0])
         self._stored_pool = None
         self._label_newcomers(runner)
         self._set_burn_in(runner)

@@ -84,7 +84,7 @@ class Labeller:
         parts = self.embedder, self.views, self.prompter, self.selector
         interview = Interview(*parts, photo, scene, rng)
         targets = self._find_targets(interview)
-        guesses = [x for x in (self._guess(target, interview) for target in targets) if x]
+        guesses = [x for x in (self.guess(target, interview) for target in targets) if x]
         if self.tracer is not None and guesses:
             guesses = self.tracer.retrace(guesses, photo, annotation)
         guesses = largest_first(guesses)
@@ -94,7 +94,8 @@ class Labeller:
             verdict = self.judge.refusal(raw, scene.open_marks) or self.judge.rate(label, coarse)
         return Labelled(annotation, coarse, guesses, label, verdict)
 
-    def _guess(self, target: Target, interview: Interview) -> Guess | None:
+    def guess(self, target: Target, interview: Interview) -> Guess | None:
+        """One object's mask, before it is traced and laid among the others."""
         if self.zoom is None or (self.tracer and self.tracer.sees_every_pixel(interview.photo)):
             return interview.ask(target)
         return look_closely(target, interview, self.zoom)

@@ -124,9 +124,9 @@ class _Drafting(Labeller):
 
     drafted: list[Target] = field(default_factory=list)
 
-    def _guess(self, target: Target, interview: Interview) -> Guess | None:
+    def guess(self, target: Target, interview: Interview) -> Guess | None:
         try:
-            return super()._guess(target, interview)
+            return super().guess(target, interview)
         except NotEncoded:
             self.drafted.append(target)
             return interview.ask(target)
