@@ -40,6 +40,9 @@ MASKS = {
     'stray patch': with_a_stray_patch(),
     'soft edge': soft(),
     'soft edge in a palette': Image.fromarray(soft()).convert('RGB').quantize(),
+    'soft edge in a palette without pure white': paletted(
+        soft() // 16, *[(grey,) * 3 for grey in (0, *range(24, 240, 16), 254)]
+    ),
     'soft edge in red': np.dstack([soft(), ONES * 0, ONES * 0]),
     'soft edge in 16 bits': soft().astype(np.uint16) * 257,
     'maroon in alpha': np.dstack([ONES * 0 + 128, ONES * 0, ONES * 0, ONES * 255]),

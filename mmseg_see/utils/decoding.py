@@ -1,6 +1,7 @@
 """Decodes an image file into upright pixels with their stored values."""
 
 import re
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -18,7 +19,8 @@ Size = tuple[int, int]  # height, width
 MAX_PIXELS = 250_000_000
 TIFF_MAGICS = (b'II*\0', b'MM\0*', b'II+\0', b'MM\0+')
 ANIMATED = 'is animated. Save each frame you need as a PNG of its own.'
-PILLOW_FORMATS = ('JPEG', 'PNG', 'BMP', 'GIF', 'TIFF', 'WEBP', 'AVIF')
+PAST_LIMIT = f'is past the limit of {MAX_PIXELS // 10**6} megapixels.'
+_opening = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ def decode(path: Path, draft: bool = False) -> Decoded:
             head = file.read(64)
             file.seek(0)
             if head[:4] in TIFF_MAGICS:
-                return _decode_tiff(path, file, head)
+                return _decode_tiff(path, file)
             if head[4:8] == b'ftyp' and b'avif' not in head and b'avis' not in head:
                 return _decode_heif(path, file)
             if head[4:8] == b'ftyp' and 'avif' not in features.get_supported_modules():
@@ -45,35 +47,34 @@ def decode(path: Path, draft: bool = False) -> Decoded:
             return _decode_common(path, file, head, draft)
     except InputError:
         raise
+    except Image.DecompressionBombError as error:
+        raise InputError(f'{path}: its size {PAST_LIMIT}') from error
     except Exception as error:  # decoders raise a dozen types on damaged files
         raise InputError(f'{path}: not a readable image ({error}).') from error
 
 
 def require_sane_size(source: object, size: Size) -> None:
     if size[0] * size[1] > MAX_PIXELS:
-        raise InputError(
-            f'{source}: {size[1]} x {size[0]} pixels is past the limit of '
-            f'{MAX_PIXELS // 10**6} megapixels.'
-        )
+        raise InputError(f'{source}: {size[1]} x {size[0]} pixels {PAST_LIMIT}')
 
 
-def _open(file: IO[bytes], head: bytes) -> Image.Image:
-    """As ``Image.open``, but without Pillow's pixel limit, which is the whole process's."""
-    file.seek(0)
-    for load_plugins in (Image.preinit, Image.init):
-        load_plugins()
-        for name in PILLOW_FORMATS:
-            factory, accepts = Image.OPEN.get(name, (None, None))
-            if factory and accepts and accepts(head[:16]) is True:
-                return factory(file, '')
-    try:
-        return Image.open(file)
-    except UnidentifiedImageError:
-        raise ValueError('unknown format') from None
+def _open(file: IO[bytes], page: int = 0) -> Image.Image:
+    """Pillow has one pixel limit for the process. It is ours only while a header is read."""
+    with _opening:
+        theirs, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
+        try:
+            image = Image.open(file)
+            if page:
+                image.seek(page)
+            return image
+        except UnidentifiedImageError:
+            raise ValueError('unknown format') from None
+        finally:
+            Image.MAX_IMAGE_PIXELS = theirs
 
 
 def _decode_common(path: Path, file: IO[bytes], head: bytes, draft: bool) -> Decoded:
-    image = _open(file, head)
+    image = _open(file)
     size = image.height, image.width
     require_sane_size(path, size)
     is_jpeg = image.format in ('JPEG', 'MPO')  # an MPO's other frames are previews or depth
@@ -138,23 +139,22 @@ def _decode_avif(path: Path, data: bytes) -> Decoded:
     return Decoded(np.ascontiguousarray(bands), size, 'AVIF')
 
 
-def _decode_tiff(path: Path, file: IO[bytes], head: bytes) -> Decoded:
+def _decode_tiff(path: Path, file: IO[bytes]) -> Decoded:
     with tifffile.TiffFile(file) as tiff:
         pages = tiff_pages.picture_pages(path, tiff)
         page = pages[0]
         require_sane_size(path, (page.imagelength, page.imagewidth))
         if len(pages) == 1 and tiff_pages.suits_pillow(page):
-            image = _load_tiff_page(_open(file, head), page)
+            image = _load_tiff_page(file, page)
             return Decoded(image, (image.height, image.width), 'TIFF')
         bands = _upright(tiff_pages.read_bands(path, pages), page.tags.valueof('Orientation'))
     return Decoded(bands, (bands.shape[0], bands.shape[1]), 'TIFF', len(pages))
 
 
-def _load_tiff_page(image: Any, page: Any) -> Image.Image:
-    image.seek(page.index)
-    if page.imagewidth * page.imagelength > (Image.MAX_IMAGE_PIXELS or MAX_PIXELS):
-        # Pillow would check its own limit again, when it allocates.
-        image.im = Image.new(image.mode, (page.imagewidth, page.imagelength)).im
+def _load_tiff_page(file: IO[bytes], page: Any) -> Image.Image:
+    image = _open(file, page.index)
+    # Left to allocate the pixels, Pillow would check its own limit again.
+    image.im = Image.new(image.mode, (page.imagewidth, page.imagelength)).im
     image.load()
     ImageOps.exif_transpose(image, in_place=True)
     return image

@@ -14,6 +14,7 @@ from .mask_values import IGNORED, are_indices, objects_in, threshold, values_in,
 
 Color = tuple[int, int, int]
 LOSSY_FORMATS = ('JPEG', 'MPO', 'WEBP', 'AVIF', 'HEIF')
+FULL_INK = 252  # reducing a picture to a palette averages white with the greys next to it
 # PASCAL VOC's colours: the bits of an index are dealt to red, green and blue in turn.
 PALETTE = np.array(
     [
@@ -129,7 +130,7 @@ def _is_read_by_index(image: Image.Image, class_count: int) -> bool:
         return False  # the object's colour comes first
     if values.tolist() == [255] or np.array_equal(indices, ink):
         return False  # as good as a grey file
-    if len(values) <= 1 or (ink.max() < 255 and len(values) < 32):
+    if len(values) <= 1 or (ink.max() < FULL_INK and len(values) < 32):
         return True
     return _has_flat_colors(indices, len(np.unique(indices)))
 
