@@ -74,12 +74,12 @@ def test_a_background_stroke_cuts_off_what_lies_beyond_it():
 def test_a_marked_part_stays_beyond_the_stroke():
     across = rectangle(SIZE, (50, 130), (80, 82))
     twice = MarkedObject(1, np.array([[0.25, 0.45], [0.7, 0.45]]))
-    assert np.array_equal(fenced(BODY | LIMB, across, twice), (BODY | LIMB) & ~across)
+    assert np.array_equal(fenced(BODY | LIMB, across, twice), BODY | LIMB)
 
 
-def test_a_stroke_that_ends_inside_the_mask_takes_only_itself():
+def test_a_stroke_that_ends_inside_the_mask_does_not_hide_that_sam_ignored_it():
     halfway = rectangle(SIZE, (50, 90), (100, 102))
-    assert np.array_equal(fenced(BODY | LIMB, halfway), (BODY | LIMB) & ~halfway)
+    assert np.array_equal(fenced(BODY | LIMB, halfway), BODY | LIMB)
 
 
 def test_a_mask_is_trusted_more_the_closer_other_marks_surround_it():

@@ -94,7 +94,8 @@ class Interview:
         )
         choice = self.selector(logits, scores, prompts, evidence)
         guess = Guess(target, prompts, Choice(*(part.cpu() for part in choice)))
-        guess = within_fences(without_lookalikes(guess, scene), scene)
+        if self.selector.rule == 'agreement':  # the paper takes SAM's masks as they are
+            guess = within_fences(without_lookalikes(guess, scene), scene)
         if not self.prompter.corrects:
             return guess
 

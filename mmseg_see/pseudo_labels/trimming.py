@@ -26,7 +26,10 @@ def without_lookalikes(guess: Guess, scene: Scene) -> Guess:
 
 
 def within_fences(guess: Guess, scene: Scene) -> Guess:
-    """What a background stroke cuts off from the object's marks is not the object."""
+    """What a background stroke cuts off from the object's marks is not the object.
+
+    A stroke that cuts nothing off stays covered, so the judge sees that SAM ignored it.
+    """
     mask = guess.belief >= 0.5
     fences = _touched(scene.background_strokes, size_of(mask))
     if not (mask & fences).any() or not guess.target.marks.any():
@@ -34,7 +37,7 @@ def within_fences(guess: Guess, scene: Scene) -> Guess:
     own = _own_marks(guess)
     numbers, _ = components(mask & (own | ~fences), connectivity=4)
     beyond = _pieces_at(components(mask)[0], fences) & ~_pieces_at(numbers, own)
-    return _without(guess, beyond)
+    return _without(guess, _pieces_at(components(beyond)[0], ~fences))
 
 
 def _own_marks(guess: Guess) -> np.ndarray:
