@@ -57,7 +57,9 @@ def gather(value: T) -> list[T]:
 
 
 def wait_for_all() -> None:
-    gather(None)
+    # Not a gather: torch 2.1 deadlocks if a group ends while it still frees a gather's tensors.
+    if dist.get_world_size() > 1:
+        torch.distributed.barrier(_patient_group())
 
 
 def fresh_folder(runner: Runner, name: str) -> Path:
