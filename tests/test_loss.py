@@ -164,3 +164,16 @@ def test_a_batch_without_labels_gives_zero_gradients():
     targets = Targets.gather([sample(torch.full(SIZE, 255), False)])
     sum(SEELoss()([logits], targets).values()).backward()
     assert not logits.grad.any()
+
+
+@pytest.mark.parametrize('others_have_masks', [False, True])
+def test_evened_out_an_empty_image_counts_as_one_of_its_batch(others_have_masks):
+    def pull_on_the_empty_image(samples):
+        logits = torch.zeros(len(samples), 1, *SIZE, requires_grad=True)
+        sum(SEELoss(even_out_empty=True)([logits], Targets.gather(samples)).values()).backward()
+        return logits.grad[0]
+
+    empty = sample(torch.zeros(SIZE, dtype=torch.long), True)
+    other = sample(torch.ones(SIZE, dtype=torch.long), others_have_masks)
+    alone, in_batch = (pull_on_the_empty_image([empty] + [other] * n) for n in (0, 7))
+    assert alone.min() > 0 and torch.allclose(in_batch, alone / 8)

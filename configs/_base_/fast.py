@@ -28,6 +28,7 @@ model = dict(
         weigh_pixels=False,
         harden=True,
         false_alarm_weight=0.05,
+        even_out_empty=True,
     ),
 )
 train_pipeline = [

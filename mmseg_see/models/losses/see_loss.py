@@ -17,7 +17,7 @@ from .targets import Targets
 class SEELoss(nn.Module):
     """Partial cross-entropy on sparse marks; cross-entropy plus IoU on masks and pseudo-labels.
 
-    Every image counts alike, and the IoU is the mean over the object classes.
+    Each term is a mean over the images that have it, and the IoU a mean over the object classes.
     Of several outputs, the finest has weight 1 and each coarser one half the next.
 
     Args:
@@ -28,6 +28,8 @@ class SEELoss(nn.Module):
         harden: Learn a pseudo-label's majority, not its share of the vote.
         false_alarm_weight: Of the log of the area predicted for a class that a label lacks. The
             IoU is 0 there however small that area is, so it would leave stray specks alone.
+        even_out_empty: Count an image without an object as one of its batch. Otherwise, as
+            the only full mask there, it weighs as much as all the other images together.
     """
 
     takes_levels = True
@@ -39,12 +41,13 @@ class SEELoss(nn.Module):
         weigh_pixels: bool = True,
         false_alarm_weight: float = 0.0,
         harden: bool = False,
+        even_out_empty: bool = False,
     ) -> None:
         super().__init__()
         self.pseudo_weight = pseudo_weight
         self.sparse_weight = sparse_weight
         self.weigh_pixels, self.harden = weigh_pixels, harden
-        self.false_alarm_weight = false_alarm_weight
+        self.false_alarm_weight, self.even_out_empty = false_alarm_weight, even_out_empty
 
     def forward(
         self, outputs: Sequence[Tensor], targets: Targets, align_corners: bool = False
@@ -64,10 +67,14 @@ class SEELoss(nn.Module):
         entropy = entropy / mass.clamp(min=1e-6)
         dense, complete, filled = entropy + iou, targets.is_complete, mass > 0
         pseudo = _mean_where(dense[:, 1:], filled[:, 1:], dim=1)
+        on_masks = dense[:, 0]
+        if self.even_out_empty:
+            has_object = targets.labels[:, 0].flatten(1).any(1)
+            on_masks = torch.where(has_object, on_masks, on_masks * complete.float().mean())
         return {
             'loss_sparse': self.sparse_weight
             * _mean_where(entropy[:, 0], filled[:, 0] & ~complete),
-            'loss_mask': _mean_where(dense[:, 0], complete),
+            'loss_mask': _mean_where(on_masks, complete),
             'loss_pseudo': self.pseudo_weight * _mean_where(pseudo, filled[:, 1:].any(1)),
         }
 
